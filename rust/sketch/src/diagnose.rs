@@ -1,0 +1,46 @@
+//! Names what refused bytes really are, when they are one of the usual mix-ups.
+
+use crate::cursor::Cursor;
+use crate::{Error, HllView, KhllView, Result};
+
+/// Turns a reader's `error` into the message that a user sees. `expected` is the kind's name.
+#[cold]
+pub(crate) fn explain(error: Error, bytes: &[u8], expected: &str) -> Error {
+    match recognise(bytes) {
+        Some(actual) => error.within(0, format_args!("not a {expected} but {actual}")),
+        None => error.within(0, format_args!("malformed {expected}")),
+    }
+}
+
+fn recognise(bytes: &[u8]) -> Option<&'static str> {
+    let made_of = |test: fn(&u8) -> bool, others: &[u8]| {
+        bytes.len() >= 8 && bytes.iter().all(|byte| test(byte) || others.contains(byte))
+    };
+    if made_of(u8::is_ascii_hexdigit, b" \r\n") {
+        Some("hex text (decode it with unhex, after removing any spaces)")
+    } else if made_of(u8::is_ascii_alphanumeric, b"+/-_=\r\n") && bytes[0] == b'A' {
+        // Every tag byte encodes to a leading `A`.
+        Some("base64 text (decode it with base64Decode)")
+    } else if HllView::read(bytes).is_ok() {
+        Some("a HyperLogLog")
+    } else if KhllView::read(bytes).is_ok() {
+        Some("a KHyperLogLog")
+    } else if set_digest_hll(bytes).is_ok() {
+        Some("a SetDigest, which is not supported")
+    } else if str::from_utf8(bytes).is_ok_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
+        Some(
+            "bytes destroyed by a UTF-8 decoder, as Hive's JSON format does to varbinary \
+             (export again as Parquet or ORC, or wrap the column in to_base64)",
+        )
+    } else {
+        None
+    }
+}
+
+/// A SetDigest opens with its version and a length-prefixed HyperLogLog.
+fn set_digest_hll(bytes: &[u8]) -> Result<HllView<'_>> {
+    let mut cursor = Cursor::new(bytes);
+    cursor.u8("the version")?;
+    let length = cursor.count("the length")?;
+    HllView::read(cursor.take(length, "the HyperLogLog")?)
+}

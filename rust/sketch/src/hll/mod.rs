@@ -1,0 +1,270 @@
+//! HyperLogLog: the accumulator, over a sparse and a dense form.
+
+pub mod bias_table;
+mod dense;
+pub(crate) mod entry;
+mod estimator;
+mod sparse;
+mod view;
+
+pub(crate) use view::Form;
+pub use view::HllView;
+
+use crate::kernel::{Kernel, portable};
+use crate::{Error, ErrorKind, Precision, Result, SwitchPoint};
+use sparse::Entries;
+
+/// How sketches are merged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MergeRules {
+    /// When the result turns dense.
+    pub switch_point: SwitchPoint,
+    /// The precision of the result. Finer inputs are folded down to it, and coarser ones are refused.
+    /// With `None`, the inputs must all have one precision.
+    pub fold_to: Option<Precision>,
+}
+
+impl MergeRules {
+    /// Presto's `merge`.
+    pub const UNION: Self = Self { switch_point: SwitchPoint::Merge, fold_to: None };
+    /// Joins partial builds into what `approx_set` builds from one stream.
+    pub const BUILD: Self = Self { switch_point: SwitchPoint::Insert, fold_to: None };
+}
+
+/// A HyperLogLog being built or merged.
+///
+/// It starts as *no sketch*, Presto's NULL, whose bytes are empty and which leaves any union unchanged.
+/// The result never depends on the order or grouping of the inputs, and a failed merge changes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Hll(State);
+
+#[derive(Clone, Debug, Default)]
+enum State {
+    #[default]
+    Nothing,
+    Sparse(Precision, Entries),
+    Dense(Precision, Box<[u8]>),
+    /// Validated dense bytes. A stored state is usually only read, so unpacking waits for a change.
+    Stored(Box<[u8]>),
+}
+
+impl Hll {
+    /// No sketch.
+    #[inline]
+    pub const fn new() -> Self {
+        Self(State::Nothing)
+    }
+
+    /// Presto's `empty_approx_set`.
+    #[inline]
+    pub fn empty(precision: Precision) -> Self {
+        Self(State::Sparse(precision, Entries::new()))
+    }
+
+    /// Loads Presto's bytes. No bytes are no sketch.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        if bytes.is_empty() {
+            return Ok(Self::new());
+        }
+        let view = HllView::parse(bytes)?;
+        Ok(if bytes[0] == dense::TAG_V2 { Self(State::Stored(bytes.into())) } else { view.into() })
+    }
+
+    /// `None` for no sketch.
+    #[inline]
+    pub fn view(&self) -> Option<HllView<'_>> {
+        let (precision, form) = match &self.0 {
+            State::Nothing => return None,
+            State::Sparse(precision, entries) => (*precision, Form::Sparse(entries)),
+            State::Dense(precision, registers) => (*precision, Form::Registers(registers)),
+            State::Stored(bytes) => return Some(HllView::reopen(bytes)),
+        };
+        Some(HllView { precision, form })
+    }
+
+    /// Presto's `cardinality`, and 0 for no sketch.
+    pub fn cardinality(&self) -> u64 {
+        self.view().map_or(0, |view| view.cardinality())
+    }
+
+    /// Appends Presto's bytes.
+    #[inline]
+    pub fn write(&self, out: &mut Vec<u8>) {
+        match &self.0 {
+            State::Nothing => {}
+            State::Sparse(precision, entries) => sparse::write(*precision, entries, out),
+            State::Dense(precision, registers) => dense::write(*precision, registers, out),
+            State::Stored(bytes) => out.extend_from_slice(bytes),
+        }
+    }
+
+    /// Presto's bytes.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes);
+        bytes
+    }
+
+    /// Adds a hash from [`crate::hash`]. `precision` applies only if there is no sketch yet.
+    #[inline]
+    pub fn insert(&mut self, hash: u64, precision: Precision) {
+        if matches!(self.0, State::Nothing) {
+            *self = Self::empty(precision);
+        }
+        if let State::Sparse(_, entries) = &mut self.0 {
+            sparse::insert(entries, entry::from_hash(hash));
+            self.switch_if_full(SwitchPoint::Insert);
+        } else {
+            portable::insert_hashes(self.registers_mut(), &[hash]);
+        }
+    }
+
+    /// Adds many hashes, as [`insert`](Self::insert) does.
+    #[inline]
+    pub fn insert_all(&mut self, mut hashes: &[u64], precision: Precision) {
+        while let Some((&first, rest)) = hashes.split_first() {
+            if let State::Dense(_, registers) = &mut self.0 {
+                return Kernel::best().insert_hashes(registers, hashes);
+            }
+            self.insert(first, precision);
+            hashes = rest;
+        }
+    }
+
+    /// Validates Presto's bytes and merges them in, with no sketch in between. No bytes are skipped.
+    #[inline]
+    pub fn merge_bytes(&mut self, bytes: &[u8], rules: MergeRules) -> Result<()> {
+        if bytes.is_empty() { Ok(()) } else { self.merge_view(HllView::parse(bytes)?, rules) }
+    }
+
+    /// Merges in another accumulator.
+    #[inline]
+    pub fn merge(&mut self, other: &Self, rules: MergeRules) -> Result<()> {
+        other.view().map_or(Ok(()), |view| self.merge_view(view, rules))
+    }
+
+    /// Merges in a sketch that is already validated.
+    #[inline(always)]
+    pub fn merge_view(&mut self, other: HllView<'_>, rules: MergeRules) -> Result<()> {
+        match &mut self.0 {
+            // Nearly every row of a large union.
+            State::Dense(precision, registers)
+                if *precision == other.precision
+                    && rules.fold_to.is_none_or(|target| target == *precision) =>
+            {
+                other.merge_into(registers);
+                Ok(())
+            }
+            _ => self.merge_in_general(other, rules),
+        }
+    }
+
+    fn merge_in_general(&mut self, other: HllView<'_>, rules: MergeRules) -> Result<()> {
+        let ours = self.view();
+        let target = result_precision(ours, other, rules.fold_to)?;
+        match ours {
+            // Presto applies no switch point to a lone input.
+            None if other.precision == target => {
+                *self = other.into();
+                return Ok(());
+            }
+            None => *self = Self::empty(target),
+            Some(ours) if ours.precision != target => {
+                let mut folded = Self::empty(target);
+                folded.absorb(ours);
+                *self = folded;
+            }
+            Some(_) => {}
+        }
+        self.absorb(other);
+        self.switch_if_full(rules.switch_point);
+        Ok(())
+    }
+
+    /// Merges a sketch whose precision is known to fit.
+    fn absorb(&mut self, other: HllView<'_>) {
+        match (&mut self.0, other.form) {
+            (State::Sparse(_, entries), Form::Sparse(others)) => sparse::merge(entries, others),
+            _ => other.merge_into(self.registers_mut()),
+        }
+    }
+
+    #[inline]
+    fn switch_if_full(&mut self, switch_point: SwitchPoint) {
+        if matches!(&self.0, State::Sparse(precision, entries) if entries.len() > precision.sparse_limit(switch_point))
+        {
+            self.make_dense();
+        }
+    }
+
+    #[inline]
+    fn registers_mut(&mut self) -> &mut [u8] {
+        if !matches!(self.0, State::Dense(..)) {
+            self.make_dense();
+        }
+        let State::Dense(_, registers) = &mut self.0 else { unreachable!("there is a sketch to make dense") };
+        registers
+    }
+
+    fn make_dense(&mut self) {
+        if let Some(view) = self.view() {
+            self.0 = State::Dense(view.precision, view.registers().into());
+        }
+    }
+}
+
+impl From<HllView<'_>> for Hll {
+    #[inline]
+    fn from(view: HllView<'_>) -> Self {
+        Self(match view.form {
+            Form::Sparse(entries) => State::Sparse(view.precision, Entries::from_slice(entries)),
+            _ => State::Dense(view.precision, view.registers().into()),
+        })
+    }
+}
+
+/// Presto lets sparse sketches of unequal precision merge until one turns dense. Refusing them from the start
+/// keeps a query from working or failing by row order and data size.
+#[inline]
+fn result_precision(
+    ours: Option<HllView<'_>>,
+    theirs: HllView<'_>,
+    fold_to: Option<Precision>,
+) -> Result<Precision> {
+    match (fold_to, ours) {
+        (Some(target), _) => {
+            match ours.into_iter().chain([theirs]).find(|view| !view.is_empty() && view.precision < target) {
+                Some(coarse) => Err(mismatch(target, coarse.precision)),
+                None => Ok(target),
+            }
+        }
+        (None, None) => Ok(theirs.precision),
+        (None, Some(ours)) => {
+            common_precision((ours.precision, ours.is_empty()), (theirs.precision, theirs.is_empty()))
+                .ok_or_else(|| mismatch(ours.precision, theirs.precision))
+        }
+    }
+}
+
+/// The precision of a merge of two sketches, each given with whether it is empty. An empty one gives way.
+#[inline]
+pub(crate) fn common_precision(
+    (a, a_empty): (Precision, bool),
+    (b, b_empty): (Precision, bool),
+) -> Option<Precision> {
+    match (a_empty, b_empty) {
+        (true, true) => Some(a.min(b)),
+        (true, false) => Some(b),
+        (false, true) => Some(a),
+        (false, false) => (a == b).then_some(a),
+    }
+}
+
+#[cold]
+fn mismatch(a: Precision, b: Precision) -> Error {
+    let error = a.min(b).max_standard_error();
+    let cause = format_args!(
+        "cannot merge HyperLogLogs of {a} and {b}; fold them to the lower one with prestoHLLUnion({error})(sketch)"
+    );
+    Error::new(ErrorKind::PrecisionMismatch, cause)
+}

@@ -1,0 +1,90 @@
+//! The sparse form: entries in ascending order, one per prefix.
+//!
+//! Bytes: `u8 2, u8 precision, i16 count, count × u32 entry`.
+
+use smallvec::SmallVec;
+
+use super::entry::{self, Entry};
+use crate::cursor::Cursor;
+use crate::kernel::{Kernel, portable};
+use crate::{Error, Precision, Result};
+
+pub const TAG: u8 = 2;
+pub const HEADER_BYTES: usize = 4;
+
+/// Most groups of a fine-grained GROUP BY stay this small, and then cost no allocation.
+const INLINE_ENTRIES: usize = 8;
+pub type Entries = SmallVec<[Entry; INLINE_ENTRIES]>;
+
+/// Reads what follows the tag and the precision.
+#[inline]
+pub fn read<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [Entry]> {
+    let count = cursor.u16("the entry count")?;
+    if count > i16::MAX as u16 {
+        return Err(Error::malformed(2, format_args!("the entry count is negative ({})", count as i16)));
+    }
+    cursor.items(count.into(), "the entries")
+}
+
+#[inline]
+pub fn validate(entries: &[Entry]) -> Result<()> {
+    let valid = match entries.len() {
+        ..=INLINE_ENTRIES => portable::entries_are_valid(entries),
+        _ => Kernel::best().entries_are_valid(entries),
+    };
+    if valid { Ok(()) } else { Err(first_fault(entries)) }
+}
+
+#[cold]
+fn first_fault(entries: &[Entry]) -> Error {
+    let index = (0..entries.len())
+        .find(|&index| !portable::entries_are_valid(&entries[index.saturating_sub(1)..=index]))
+        .expect("the caller found a fault");
+    let offset = HEADER_BYTES + index * size_of::<Entry>();
+    match entry::run(entries[index]) {
+        run if run > entry::MAX_RUN => {
+            Error::malformed(offset, format_args!("impossible run of {run} zeros"))
+        }
+        _ => Error::malformed(offset, "an entry is repeated or out of order"),
+    }
+}
+
+#[inline]
+pub fn write(precision: Precision, entries: &[Entry], out: &mut Vec<u8>) {
+    let [low, high] = (entries.len() as u16).to_le_bytes();
+    out.reserve(HEADER_BYTES + size_of_val(entries));
+    out.extend_from_slice(&[TAG, precision.bits(), low, high]);
+    out.extend_from_slice(entries.as_flattened());
+}
+
+#[inline]
+pub fn insert(entries: &mut Entries, new: Entry) {
+    let position = entries.partition_point(|&entry| entry::prefix(entry) < entry::prefix(new));
+    match entries.get_mut(position) {
+        Some(entry) if entry::prefix(*entry) == entry::prefix(new) => *entry = entry::max(*entry, new),
+        _ => entries.insert(position, new),
+    }
+}
+
+pub fn merge(entries: &mut Entries, other: &[Entry]) {
+    // Searching keeps a small input from costing a pass over a large state.
+    if other.len() <= 2 + entries.len() / 16 {
+        return other.iter().for_each(|&entry| insert(entries, entry));
+    }
+    // Merging from the back needs no second array. Shared prefixes leave a gap, closed at the end.
+    let (mut ours, mut theirs) = (entries.len(), other.len());
+    let mut written = ours + theirs;
+    entries.extend_from_slice(other);
+    let merged = entries.as_mut_slice();
+    while ours > 0 && theirs > 0 {
+        let (a, b) = (merged[ours - 1], other[theirs - 1]);
+        written -= 1;
+        merged[written] = entry::max(a, b);
+        ours -= usize::from(entry::prefix(a) >= entry::prefix(b));
+        theirs -= usize::from(entry::prefix(b) >= entry::prefix(a));
+    }
+    merged[..theirs].copy_from_slice(&other[..theirs]);
+    merged.copy_within(written.., ours + theirs);
+    let length = ours + theirs + merged.len() - written;
+    entries.truncate(length);
+}

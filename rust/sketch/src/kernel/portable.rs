@@ -1,0 +1,89 @@
+//! Each inner loop in plain Rust, shaped so that the compiler vectorises it.
+//!
+//! They are always inlined, so that each x86 back end gets its own copy with its own instructions.
+
+use crate::hash;
+use crate::hll::entry::{self, Entry};
+
+#[inline(always)]
+pub fn merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8) {
+    for ([even, odd], &pair) in registers.as_chunks_mut().0.iter_mut().zip(deltas) {
+        *even = (*even).max(baseline.wrapping_add(pair >> 4));
+        *odd = (*odd).max(baseline.wrapping_add(pair & 15));
+    }
+}
+
+#[inline(always)]
+pub fn merge_registers(registers: &mut [u8], other: &[u8]) {
+    for (register, &value) in registers.iter_mut().zip(other) {
+        *register = (*register).max(value);
+    }
+}
+
+#[inline(always)]
+pub fn merge_entries(registers: &mut [u8], entries: &[Entry]) {
+    let precision = registers.len().trailing_zeros();
+    for &entry in entries {
+        let (bucket, value) = entry::register(entry, precision);
+        registers[bucket] = registers[bucket].max(value);
+    }
+}
+
+#[inline(always)]
+pub fn insert_hashes(registers: &mut [u8], hashes: &[u64]) {
+    let precision = registers.len().trailing_zeros();
+    // Stops the run of zeros at the end of the hash.
+    let sentinel = 1 << (precision - 1);
+    for &hash in hashes {
+        let bucket = (hash >> (64 - precision)) as usize;
+        let value = (hash << precision | sentinel).leading_zeros() as u8 + 1;
+        registers[bucket] = registers[bucket].max(value);
+    }
+}
+
+#[inline(always)]
+pub fn entries_are_valid(entries: &[Entry]) -> bool {
+    let Some((&first, rest)) = entries.split_first() else { return true };
+    // No early exit: it would stop the loop from being vectorised.
+    entries.iter().zip(rest).fold(entry::run(first) <= entry::MAX_RUN, |valid, (&before, &after)| {
+        valid & (entry::prefix(before) < entry::prefix(after)) & (entry::run(after) <= entry::MAX_RUN)
+    })
+}
+
+#[inline(always)]
+pub fn pack_deltas(registers: &[u8], deltas: &mut [u8], baseline: u8) {
+    let delta = |register: u8| register.wrapping_sub(baseline).min(15);
+    for (pair, &[even, odd]) in deltas.iter_mut().zip(registers.as_chunks().0) {
+        *pair = delta(even) << 4 | delta(odd);
+    }
+}
+
+#[inline(always)]
+pub fn range(registers: &[u8]) -> (u8, u8) {
+    registers.iter().fold((u8::MAX, 0), |(min, max), &register| (min.min(register), max.max(register)))
+}
+
+#[inline(always)]
+pub fn zeros_and_sum(registers: &[u8]) -> (usize, f64) {
+    let zeros: u32 = registers.iter().map(|&register| u32::from(register == 0)).sum();
+    let mut lanes = [0.0; 16];
+    for group in registers.as_chunks::<16>().0 {
+        for (lane, &register) in lanes.iter_mut().zip(group) {
+            *lane += inverse_power(register);
+        }
+    }
+    (zeros as usize, lanes.iter().sum())
+}
+
+#[inline(always)]
+pub fn hash_words(words: &mut [u64]) {
+    for word in words {
+        *word = hash::word(*word);
+    }
+}
+
+/// `2^-register`, by writing the exponent.
+#[inline(always)]
+pub fn inverse_power(register: u8) -> f64 {
+    f64::from_bits((1023 - u64::from(register)) << 52)
+}

@@ -1,0 +1,147 @@
+//! KHyperLogLog: the K smallest hashes of x, each with a HyperLogLog of the y values seen beside it.
+
+mod analysis;
+mod pool;
+mod table;
+mod view;
+
+pub use view::KhllView;
+
+use crate::hll::{Form, common_precision, entry};
+use crate::{Error, ErrorKind, HllView, Precision, Result, SwitchPoint};
+use table::Table;
+
+/// How many keys a KHyperLogLog keeps, and how fine its inner sketches are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KhllShape {
+    k: u32,
+    precision: Precision,
+}
+
+impl KhllShape {
+    /// The largest K.
+    pub const MAX_K: u64 = 1 << 20;
+
+    /// K from 2 to [`MAX_K`](Self::MAX_K), and a power of two from 16 to 65,536 buckets.
+    pub fn new(k: u64, buckets: u64) -> Result<Self> {
+        let cause = match Precision::from_buckets(buckets) {
+            _ if !(2..=Self::MAX_K).contains(&k) => {
+                format!("K must be between 2 and {}, not {k}", Self::MAX_K)
+            }
+            None => format!("buckets must be a power of two between 16 and 65536, not {buckets}"),
+            Some(precision) => return Ok(Self { k: k as u32, precision }),
+        };
+        Err(Error::new(ErrorKind::BadArgument, cause))
+    }
+
+    /// The number of keys kept.
+    #[inline]
+    pub fn k(self) -> usize {
+        self.k as usize
+    }
+
+    /// The precision of the inner sketches.
+    pub fn precision(self) -> Precision {
+        self.precision
+    }
+}
+
+/// What `khyperloglog_agg` builds: K = 4096 and 256 buckets.
+impl Default for KhllShape {
+    fn default() -> Self {
+        Self::new(4096, 256).expect("within the limits")
+    }
+}
+
+/// A KHyperLogLog being built or merged. Ask questions of its bytes, through [`KhllView`].
+///
+/// It starts as *no sketch*, like [`Hll`](crate::Hll). The smallest K among the inputs wins, the result never
+/// depends on their order or grouping, and a failed merge changes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Khll(Option<Table>);
+
+impl Khll {
+    /// No sketch.
+    pub const fn new() -> Self {
+        Self(None)
+    }
+
+    /// Loads Presto's bytes. No bytes are no sketch.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let mut sketch = Self::new();
+        sketch.merge_bytes(bytes, SwitchPoint::Merge)?;
+        Ok(sketch)
+    }
+
+    /// Adds a row, given the hash of x. Most rows of a large input are ruled out before y is hashed.
+    /// `shape` applies only if there is no sketch yet.
+    #[inline]
+    pub fn insert(&mut self, x_hash: u64, y_hash: impl FnOnce() -> u64, shape: KhllShape) {
+        let key = x_hash as i64;
+        if self.0.as_ref().is_none_or(|table| key <= table.threshold()) {
+            self.insert_kept(key, y_hash(), shape);
+        }
+    }
+
+    #[inline(never)]
+    fn insert_kept(&mut self, key: i64, y_hash: u64, shape: KhllShape) {
+        let table = self.0.get_or_insert_with(|| Table::new(shape));
+        let entries = [entry::from_hash(y_hash)];
+        let sketch = HllView { precision: table.shape.precision, form: Form::Sparse(&entries) };
+        table.absorb(std::iter::once((key, sketch)), SwitchPoint::Insert);
+    }
+
+    /// Validates Presto's bytes and merges them in, with no sketch in between. No bytes are skipped.
+    pub fn merge_bytes(&mut self, bytes: &[u8], switch_point: SwitchPoint) -> Result<()> {
+        if bytes.is_empty() { Ok(()) } else { self.merge_view(KhllView::parse(bytes)?, switch_point) }
+    }
+
+    /// Merges in a sketch that is already validated.
+    pub fn merge_view(&mut self, other: KhllView<'_>, switch_point: SwitchPoint) -> Result<()> {
+        self.reshape(other.shape(), other.is_empty())?.absorb(other.entries(), switch_point);
+        Ok(())
+    }
+
+    /// Merges in another accumulator.
+    pub fn merge(&mut self, other: &Self, switch_point: SwitchPoint) -> Result<()> {
+        if let Some(other) = other.0.as_ref().map(Table::settled) {
+            let entries = other.keys().iter().copied().zip(other.sketches());
+            self.reshape(other.shape, other.is_empty())?.absorb(entries, switch_point);
+        }
+        Ok(())
+    }
+
+    /// Gives the table the shape that it has after merging with a sketch of shape `other`.
+    fn reshape(&mut self, other: KhllShape, other_is_empty: bool) -> Result<&mut Table> {
+        let table = self.0.get_or_insert_with(|| Table::new(other));
+        let ours = table.shape;
+        let precision =
+            common_precision((ours.precision, table.is_empty()), (other.precision, other_is_empty))
+                .ok_or_else(|| mismatch(ours, other))?;
+        table.shape = KhllShape { k: ours.k.min(other.k), precision };
+        table.truncate(table.shape.k());
+        Ok(table)
+    }
+
+    /// Appends Presto's bytes. Fails if they would exceed [`KhllView::MAX_BYTES`].
+    pub fn write(&self, out: &mut Vec<u8>) -> Result<()> {
+        let Some(table) = self.0.as_ref().map(Table::settled) else { return Ok(()) };
+        view::write(table.shape, table.keys(), table.sketches(), out)
+    }
+
+    /// Presto's bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
+#[cold]
+fn mismatch(a: KhllShape, b: KhllShape) -> Error {
+    let cause = format_args!(
+        "cannot merge KHyperLogLogs with inner sketches of {} and {}; build both with the same buckets",
+        a.precision, b.precision
+    );
+    Error::new(ErrorKind::PrecisionMismatch, cause)
+}

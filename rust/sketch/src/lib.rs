@@ -1,0 +1,36 @@
+//! Presto's and Trino's `HyperLogLog` and `KHyperLogLog` sketches: read, merge, build, estimate and write
+//! them, with the same bytes and the same answers as those engines.
+//!
+//! Each kind has a borrowed view of validated bytes ([`HllView`], [`KhllView`]), which answers questions,
+//! and an accumulator ([`Hll`], [`Khll`]), which folds in bytes or hashes.
+//!
+//! ```
+//! use presto_sketches::{Hll, MergeRules, Precision, hash};
+//!
+//! // CAST(approx_set(x) AS varbinary) over the bigints 1 to 100, and over 51 to 150.
+//! let [monday, tuesday] = [1..=100, 51..=150].map(|users| {
+//!     let mut sketch = Hll::empty(Precision::DEFAULT);
+//!     users.for_each(|user| sketch.insert(hash::bigint(user), Precision::DEFAULT));
+//!     sketch.to_bytes()
+//! });
+//!
+//! let mut union = Hll::new();
+//! union.merge_bytes(&monday, MergeRules::UNION)?;
+//! union.merge_bytes(&tuesday, MergeRules::UNION)?;
+//! assert_eq!(union.cardinality(), 150);
+//! # Ok::<(), presto_sketches::Error>(())
+//! ```
+
+mod cursor;
+mod diagnose;
+mod error;
+pub mod hash;
+mod hll;
+pub mod kernel;
+mod khll;
+mod precision;
+
+pub use error::{Error, ErrorKind, Result};
+pub use hll::{Hll, HllView, MergeRules, bias_table};
+pub use khll::{Khll, KhllShape, KhllView};
+pub use precision::{Precision, SwitchPoint};

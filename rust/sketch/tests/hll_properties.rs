@@ -1,0 +1,133 @@
+//! Seeded properties of HyperLogLog, at every precision and on both sides of the switch points.
+
+mod common;
+
+use common::{build, hashes, model_registers, precisions, union};
+use fastrand::Rng;
+use presto_sketches::{ErrorKind, Hll, HllView, MergeRules, Precision};
+
+/// Three overlapping sets, whose union is anything from empty to well past the switch point.
+fn each_triple(check: impl Fn(Precision, [&[u64]; 3])) {
+    let mut rng = Rng::with_seed(4);
+    for precision in precisions() {
+        let switch = precision.buckets() / 8;
+        for size in [0, 1, 5, switch / 2, switch, switch + 6, switch + switch / 20, 3 * switch, 20 * switch] {
+            let all = hashes(&mut rng, size);
+            let (first, second) = (rng.usize(..=size), rng.usize(..=size));
+            check(precision, [&all[..first], &all[first / 2..], &all[second..]]);
+        }
+    }
+}
+
+#[test]
+fn union_is_commutative_associative_and_idempotent() {
+    let join = |a: &[u8], b: &[u8]| union(&[a, b], MergeRules::UNION).unwrap();
+    each_triple(|precision, sets| {
+        let [a, b, c] = sets.map(|set| build(set, precision).to_bytes());
+        assert_eq!(join(&a, &b), join(&b, &a));
+        assert_eq!(join(&join(&a, &b), &c), join(&a, &join(&b, &c)));
+        assert_eq!(join(&a, &a), a);
+        assert_eq!(join(&a, b""), a);
+    });
+}
+
+#[test]
+fn union_has_the_registers_of_all_the_values() {
+    each_triple(|precision, sets| {
+        let [a, b, c] = sets.map(|set| build(set, precision).to_bytes());
+        let bytes = union(&[&a, &b, &c], MergeRules::UNION).unwrap();
+        assert_eq!(HllView::parse(&bytes).unwrap().registers(), model_registers(&sets.concat(), precision));
+    });
+}
+
+#[test]
+fn partial_builds_join_to_the_bytes_of_one_stream() {
+    each_triple(|precision, [a, b, c]| {
+        // Live, stored, and added to after being stored.
+        let mut joined = Hll::from_bytes(&build(a, precision).to_bytes()).unwrap();
+        joined.merge(&build(b, precision), MergeRules::BUILD).unwrap();
+        let mut joined = Hll::from_bytes(&joined.to_bytes()).unwrap();
+        joined.insert_all(c, precision);
+        assert_eq!(joined.to_bytes(), build(&[c, b, a].concat(), precision).to_bytes());
+    });
+}
+
+#[test]
+fn writing_then_reading_changes_nothing() {
+    each_triple(|precision, [_, set, _]| {
+        let sketch = build(set, precision);
+        let bytes = sketch.to_bytes();
+        let reread = Hll::from(HllView::parse(&bytes).unwrap());
+        assert_eq!((reread.to_bytes(), reread.cardinality()), (bytes, sketch.cardinality()));
+    });
+}
+
+#[test]
+fn folding_equals_building_at_the_lower_precision() {
+    each_triple(|fine, [a, b, _]| {
+        for coarse in precisions().filter(|&coarse| coarse <= fine) {
+            let rules = MergeRules { fold_to: Some(coarse), ..MergeRules::UNION };
+            let (finer, same) = (build(a, fine), build(b, coarse));
+            let folded = union(&[&finer.to_bytes(), &same.to_bytes()], rules).unwrap();
+            assert_eq!(
+                HllView::parse(&folded).unwrap().registers(),
+                model_registers(&[a, b].concat(), coarse)
+            );
+
+            // The accumulator itself may be the finer side.
+            let mut state = finer;
+            state.merge(&same, rules).unwrap();
+            assert_eq!(state.to_bytes(), folded);
+        }
+    });
+}
+
+#[test]
+fn a_refused_merge_changes_nothing() {
+    let (coarse, fine) = (Precision::new(11).unwrap(), Precision::DEFAULT);
+    let mut state = build(&[1 << 60], fine);
+    let before = state.to_bytes();
+    for fold_to in [None, Some(fine)] {
+        let error =
+            state.merge(&build(&[7], coarse), MergeRules { fold_to, ..MergeRules::UNION }).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::PrecisionMismatch);
+        assert!(error.to_string().contains("prestoHLLUnion(0.023)"), "{error}");
+    }
+    assert!(state.merge_bytes(&[2, 12, 2, 0, 0, 1, 0, 0, 0, 1, 0, 0], MergeRules::UNION).is_err());
+    assert_eq!(state.to_bytes(), before);
+}
+
+#[test]
+fn dense_bytes_field_by_field() {
+    // Every bucket of 16 gets register 2; then bucket 1 gets 17, the largest delta, and bucket 14 gets 20.
+    let with_register = |bucket: u64, register: u32| bucket << 60 | 1 << (60 - register);
+    let mut hashes: Vec<u64> = (0..16).map(|bucket| with_register(bucket, 2)).collect();
+    hashes.extend([with_register(1, 17), with_register(14, 20)]);
+    let expected = [&[3, 4, 2][..], &[0x0f, 0, 0, 0, 0, 0, 0, 0xf0], &[1, 0], &[14, 0], &[3]].concat();
+    assert_eq!(build(&hashes, Precision::MIN).to_bytes(), expected);
+}
+
+#[test]
+fn bounds_cover_the_true_count_as_often_as_they_claim() {
+    const TRIALS: u32 = 1000;
+    let mut rng = Rng::with_seed(5);
+    for (bits, count) in
+        [(4, 500), (6, 40), (8, 200), (8, 600), (8, 20_000), (12, 400), (12, 10_000), (16, 8000)]
+    {
+        let precision = Precision::new(bits).unwrap();
+        let mut covered = [0; 3];
+        for _ in 0..TRIALS {
+            let sketch = build(&(0..count).map(|_| rng.u64(..)).collect::<Vec<_>>(), precision);
+            for (deviations, covered) in (1..).zip(&mut covered) {
+                let (lower, upper) = sketch.view().unwrap().bounds(deviations.into()).unwrap();
+                assert!((lower..=upper).contains(&sketch.cardinality()));
+                *covered += u32::from((lower..=upper).contains(&count));
+            }
+        }
+        // The normal rates are 683, 954 and 997; the slack is three standard errors of a thousand trials.
+        // Sixteen buckets have a heavier tail than the normal curve.
+        let least = [639, 934, if bits == 4 { 980 } else { 991 }];
+        assert!(covered.iter().zip(least).all(|(&n, least)| n >= least), "p={bits} n={count}: {covered:?}");
+        assert!(count != 20_000 || covered[0] < 730, "the bounds are needlessly wide: {covered:?}");
+    }
+}
