@@ -20,7 +20,7 @@ fn recognise(bytes: &[u8]) -> Option<&'static str> {
         Some("hex text (decode it with unhex, after removing any spaces)")
     } else if made_of(u8::is_ascii_alphanumeric, b"+/-_=\r\n") && bytes[0] == b'A' {
         // Every tag byte encodes to a leading `A`.
-        Some("base64 text (decode it with base64Decode)")
+        Some("base64 text (decode it first, or load it with presto-sketch import)")
     } else if HllView::read(bytes).is_ok() {
         Some("a HyperLogLog")
     } else if KhllView::read(bytes).is_ok() {

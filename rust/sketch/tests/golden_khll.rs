@@ -3,7 +3,7 @@
 mod common;
 
 use common::golden::{Case, cases};
-use presto_sketches::{ErrorKind, KhllShape, KhllView};
+use presto_sketches::{ErrorKind, Khll, KhllShape, KhllView};
 use serde_json::{Value, json};
 
 fn double(value: f64) -> Value {
@@ -70,6 +70,8 @@ fn unions_give_prestos_bytes_and_answers() {
         if !union.is_empty() {
             check_scalars(&case, &case.sketch("sketch"));
         }
+        let of_array = Khll::union_of(inputs.iter().copied()).unwrap();
+        assert_eq!(of_array.to_bytes().unwrap(), case.sketch("merge_khll_sketch"), "{}", case.id);
         inputs.reverse();
         assert_eq!(common::union_khll(&inputs).unwrap(), union, "{}", case.id);
     }

@@ -145,3 +145,10 @@ impl<'a> HllView<'a> {
         }
     }
 }
+
+/// An empty sketch of the default precision.
+impl Default for HllView<'_> {
+    fn default() -> Self {
+        Self { precision: Precision::DEFAULT, form: Form::Sparse(&[]) }
+    }
+}

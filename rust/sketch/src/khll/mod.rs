@@ -73,6 +73,14 @@ impl Khll {
         Ok(sketch)
     }
 
+    /// Presto's `merge_khll`, which merges its first sketch in twice. That turns an oversized inner sketch dense.
+    pub fn union_of<'a>(sketches: impl IntoIterator<Item = &'a [u8]>) -> Result<Self> {
+        let mut sketches = sketches.into_iter().filter(|bytes| !bytes.is_empty()).peekable();
+        let mut union = Self::from_bytes(sketches.peek().copied().unwrap_or_default())?;
+        sketches.try_for_each(|bytes| union.merge_bytes(bytes, SwitchPoint::Merge))?;
+        Ok(union)
+    }
+
     /// Adds a row, given the hash of x. Most rows of a large input are ruled out before y is hashed.
     /// `shape` applies only if there is no sketch yet.
     #[inline]
