@@ -1,0 +1,104 @@
+//! A range of rows, and the state that each goes into.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use libc::c_void;
+
+use crate::column::Column;
+use crate::pointer::{optional_slice, shared};
+use crate::status::{Failure, Outcome};
+
+/// Which rows of a column go into which states. A batch that fails stops at the bad row: the rows before it are
+/// in, and every state is still valid.
+#[repr(C)]
+pub struct psk_batch {
+    /// The first row.
+    pub begin: usize,
+    /// One past the last row.
+    pub end: usize,
+    /// The state for all rows, if `places` is null.
+    pub state: *mut c_void,
+    /// Optional. Row `i` goes into the state at `places[i] + place_offset`, or nowhere if `places[i]` is null.
+    pub places: *const *mut libc::c_char,
+    /// See `places`.
+    pub place_offset: usize,
+    /// Optional. A row whose byte here is zero is skipped.
+    pub filter: *const u8,
+}
+
+pub(crate) struct Batch<'a, State> {
+    pub rows: Range<usize>,
+    only_state: *mut State,
+    places: Option<&'a [*mut libc::c_char]>,
+    place_offset: usize,
+    filter: Option<&'a [u8]>,
+    states: PhantomData<&'a mut State>,
+}
+
+impl<State> Batch<'_, State> {
+    /// The batch's states must be live ones of this kind.
+    #[inline(always)]
+    pub unsafe fn new(batch: *const psk_batch) -> Outcome<Self> {
+        // SAFETY: the header's contract for the pointer; both arrays reach to `end` by that of `psk_batch`.
+        let (batch, places, filter) = unsafe {
+            let batch = shared(batch)?;
+            (batch, optional_slice(batch.places, batch.end), optional_slice(batch.filter, batch.end))
+        };
+        if places.is_none() && batch.state.is_null() {
+            return Err(Failure::NullPointer);
+        }
+        let (rows, only_state, place_offset) =
+            (batch.begin..batch.end, batch.state.cast(), batch.place_offset);
+        Ok(Self { rows, only_state, places, place_offset, filter, states: PhantomData })
+    }
+
+    /// The state, if all rows share one.
+    #[inline(always)]
+    pub fn only_state(&mut self) -> Option<&mut State> {
+        // SAFETY: without places, `new` saw a live state here. Borrowing `self` keeps the reference unique.
+        self.places.is_none().then(|| unsafe { &mut *self.only_state })
+    }
+
+    #[inline(always)]
+    pub fn has_filter(&self) -> bool {
+        self.filter.is_some()
+    }
+
+    #[inline(always)]
+    pub fn keeps(&self, row: usize) -> bool {
+        self.filter.is_none_or(|filter| filter[row] != 0)
+    }
+
+    /// `None` if the row is skipped.
+    #[inline(always)]
+    pub fn state(&mut self, row: usize) -> Option<&mut State> {
+        let state = match self.places {
+            _ if !self.keeps(row) => return None,
+            Some(places) if places[row].is_null() => return None,
+            Some(places) => places[row].wrapping_add(self.place_offset).cast(),
+            None => self.only_state,
+        };
+        // SAFETY: a live state, by the contract of `psk_batch`. Borrowing `self` keeps the reference unique.
+        Some(unsafe { &mut *state })
+    }
+}
+
+/// Hashes `rows` of a column in runs that stay in cache, and passes on each run with its first row.
+#[inline(always)]
+pub(crate) fn for_each_run(
+    column: &Column<'_>,
+    rows: Range<usize>,
+    mut consume: impl FnMut(usize, &mut [u64]),
+) {
+    // Hosts often add a single row, which should not pay for clearing the long buffer.
+    let buffer: &mut [u64] = if rows.len() <= 8 { &mut [0; 8] } else { &mut [0; 256] };
+    let length = buffer.len();
+    let mut first = rows.start;
+    while first < rows.end {
+        let hashes = &mut buffer[..length.min(rows.end - first)];
+        column.hash(first, hashes);
+        consume(first, hashes);
+        first += length;
+    }
+}

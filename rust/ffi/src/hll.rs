@@ -1,0 +1,327 @@
+//! HyperLogLog entry points.
+//!
+//! Every `unsafe` block here rests on the header's contract for the pointers that it is given.
+
+use presto_sketches::{Hll, HllView, MergeRules, Precision, SwitchPoint};
+
+use crate::batch::{Batch, for_each_run, psk_batch};
+use crate::buffer::{fill, psk_buffer};
+use crate::column::{Column, psk_column};
+use crate::pointer::{exclusive, output, shared, slice};
+use crate::state;
+use crate::status::{Failure, Outcome, guard, psk_error, psk_status};
+
+/// No HyperLogLog is longer.
+pub const PSK_HLL_MAX_BYTES: usize = 262_144;
+
+/// A HyperLogLog state, in memory that the caller provides.
+#[derive(Clone)]
+pub struct psk_hll(Hll);
+
+/// How a HyperLogLog is built or merged. All zeros give Presto's `merge`, and its default precision for building.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct psk_hll_options {
+    /// 4 to 16: build at this precision, and fold finer sketches down to it. 0: build at 12, and never fold.
+    pub precision: u8,
+    /// Merges join partial builds, so they turn dense where inserting does.
+    pub building: bool,
+}
+
+impl psk_hll_options {
+    #[inline(always)]
+    fn rules(self) -> Outcome<MergeRules> {
+        let fold_to = Precision::new(self.precision);
+        if fold_to.is_none() && self.precision != 0 {
+            return Err(Failure::BadArgument("the precision must be 0, or between 4 and 16"));
+        }
+        Ok(MergeRules {
+            switch_point: if self.building { SwitchPoint::Insert } else { SwitchPoint::Merge },
+            fold_to,
+        })
+    }
+
+    #[inline(always)]
+    fn build_precision(self) -> Outcome<Precision> {
+        Ok(self.rules()?.fold_to.unwrap_or(Precision::DEFAULT))
+    }
+}
+
+/// `None` for no bytes.
+#[inline(always)]
+unsafe fn view<'a>(bytes: *const u8, length: usize) -> Outcome<Option<HllView<'a>>> {
+    // SAFETY: the header's contract.
+    let bytes = unsafe { slice(bytes, length)? };
+    Ok(if bytes.is_empty() { None } else { Some(HllView::parse(bytes)?) })
+}
+
+/// The bytes that a state takes.
+#[unsafe(no_mangle)]
+pub extern "C" fn psk_hll_size() -> usize {
+    size_of::<psk_hll>()
+}
+
+/// The alignment that a state needs.
+#[unsafe(no_mangle)]
+pub extern "C" fn psk_hll_alignment() -> usize {
+    align_of::<psk_hll>()
+}
+
+/// Makes a state with no sketch, in `psk_hll_size()` bytes at `state`. Allocates nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_create(state: *mut psk_hll, error: *mut psk_error) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || output(state, psk_hll(Hll::new()))) }
+}
+
+/// Frees what a state holds, but not the caller's memory. Null is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_destroy(state: *mut psk_hll) {
+    // SAFETY: the header's contract.
+    unsafe { state::destroy(state) }
+}
+
+/// Validates Presto's bytes and merges them in. On failure the state is unchanged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_add(
+    state: *mut psk_hll,
+    options: psk_hll_options,
+    bytes: *const u8,
+    length: usize,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || Ok(exclusive(state)?.0.merge_bytes(slice(bytes, length)?, options.rules()?)?)) }
+}
+
+/// `psk_hll_add` for each row of a string column.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_add_batch(
+    batch: *const psk_batch,
+    options: psk_hll_options,
+    sketches: *const psk_column,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            let rules = options.rules()?;
+            state::add_batch(batch, sketches, |state: &mut psk_hll, bytes| state.0.merge_bytes(bytes, rules))
+        })
+    }
+}
+
+/// Hashes each row of a column as Presto's `approx_set` does, and inserts it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_insert_batch(
+    batch: *const psk_batch,
+    options: psk_hll_options,
+    values: *const psk_column,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            let batch = Batch::new(batch)?;
+            let values = Column::new(values, batch.rows.end)?;
+            insert(batch, &values, options.build_precision()?);
+            Ok(())
+        })
+    }
+}
+
+fn insert(mut batch: Batch<'_, psk_hll>, values: &Column<'_>, precision: Precision) {
+    for_each_run(values, batch.rows.clone(), |first, hashes| {
+        if batch.only_state().is_none() {
+            for (row, &hash) in (first..).zip(&*hashes).filter(|&(row, _)| !values.is_null(row)) {
+                if let Some(state) = batch.state(row) {
+                    state.0.insert(hash, precision);
+                }
+            }
+            return;
+        }
+        let mut kept = hashes.len();
+        if batch.has_filter() || values.nulls.is_some() {
+            kept = 0;
+            for index in 0..hashes.len() {
+                hashes[kept] = hashes[index];
+                kept += usize::from(batch.keeps(first + index) & !values.is_null(first + index));
+            }
+        }
+        if let Some(state) = batch.only_state() {
+            state.0.insert_all(&hashes[..kept], precision);
+        }
+    });
+}
+
+/// Merges `other`, which may be `state` itself, into `state`. On failure the state is unchanged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_merge(
+    state: *mut psk_hll,
+    options: psk_hll_options,
+    other: *const psk_hll,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            let rules = options.rules()?;
+            state::merge(state, other, |state, other| state.0.merge(&other.0, rules))
+        })
+    }
+}
+
+/// Writes a state as Presto's bytes. The state stays usable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_serialize(
+    state: *const psk_hll,
+    out: *mut psk_buffer,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || fill(out, |out| shared(state).map(|state| state.0.write(out)))) }
+}
+
+/// Replaces a created state's value by Presto's bytes. On failure the state is unchanged.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_deserialize(
+    state: *mut psk_hll,
+    bytes: *const u8,
+    length: usize,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            exclusive(state)?.0 = Hll::from_bytes(slice(bytes, length)?)?;
+            Ok(())
+        })
+    }
+}
+
+/// The precision that Presto picks for a `max_standard_error`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_precision(
+    max_standard_error: f64,
+    precision: *mut u8,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || output(precision, Precision::from_max_standard_error(max_standard_error)?.bits()))
+    }
+}
+
+/// Presto's `empty_approx_set`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_empty(
+    options: psk_hll_options,
+    out: *mut psk_buffer,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || fill(out, |out| options.build_precision().map(|p| Hll::empty(p).write(out)))) }
+}
+
+/// Presto's `merge_hll`, over rows `begin` up to `end` of a string column.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_union_of(
+    sketches: *const psk_column,
+    begin: usize,
+    end: usize,
+    out: *mut psk_buffer,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            let mut union = Hll::new();
+            for bytes in Column::new(sketches, end)?.of_sketches()?.sketches(begin..end) {
+                union.merge_bytes(bytes, MergeRules::UNION)?;
+            }
+            fill(out, |out| {
+                union.write(out);
+                Ok(())
+            })
+        })
+    }
+}
+
+/// Succeeds on exactly the bytes that `psk_hll_add` takes into a new state.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_validate(
+    bytes: *const u8,
+    length: usize,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || view(bytes, length).map(drop)) }
+}
+
+/// Presto's `cardinality`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_cardinality(
+    bytes: *const u8,
+    length: usize,
+    cardinality: *mut u64,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || output(cardinality, view(bytes, length)?.map_or(0, |view| view.cardinality()))) }
+}
+
+/// The true counts that are within `standard_deviations` (0 to 10) of the estimate.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_bounds(
+    bytes: *const u8,
+    length: usize,
+    standard_deviations: f64,
+    lower: *mut u64,
+    upper: *mut u64,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            let bounds = view(bytes, length)?.unwrap_or_default().bounds(standard_deviations)?;
+            output(lower, bounds.0).and_then(|()| output(upper, bounds.1))
+        })
+    }
+}
+
+/// Presto's cast to `P4HyperLogLog`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_to_dense(
+    bytes: *const u8,
+    length: usize,
+    out: *mut psk_buffer,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || derive(bytes, length, out, |view, out| view.write_dense(out))) }
+}
+
+/// One byte per bucket.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_registers(
+    bytes: *const u8,
+    length: usize,
+    out: *mut psk_buffer,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || derive(bytes, length, out, |view, out| out.extend_from_slice(&view.registers())))
+    }
+}
+
+/// Fills `out` from a sketch, or with nothing if there is none.
+unsafe fn derive(
+    bytes: *const u8,
+    length: usize,
+    out: *mut psk_buffer,
+    write: fn(HllView<'_>, &mut Vec<u8>),
+) -> Outcome {
+    // SAFETY: the header's contract.
+    unsafe { fill(out, |out| view(bytes, length).map(|view| view.map_or((), |view| write(view, out)))) }
+}
