@@ -1,0 +1,148 @@
+#include <Columns/ColumnTuple.h>
+#include <Common/assert_cast.h>
+#include <Functions/FunctionFactory.h>
+#include <PrestoSketches/ScalarFunction.h>
+
+namespace DB
+{
+
+namespace PrestoSketches
+{
+
+namespace
+{
+
+void cardinality(const ScalarCall & block)
+{
+    block.forEachRow(
+        [&](size_t row)
+        {
+            const auto sketch = block.string(0, row);
+            uint64_t count = 0;
+            call(block.name, psk_hll_cardinality, bytesOf(sketch), sketch.size(), &count);
+            ScalarCall::append(block.result, count);
+        });
+}
+
+void bounds(const ScalarCall & block)
+{
+    auto & tuple = assert_cast<ColumnTuple &>(block.result);
+    block.forEachRow(
+        [&](size_t row)
+        {
+            const auto sketch = block.string(0, row);
+            uint64_t lower = 0;
+            uint64_t upper = 0;
+            call(block.name, psk_hll_bounds, bytesOf(sketch), sketch.size(), block.number(1, row), &lower, &upper);
+            ScalarCall::append(tuple.getColumn(0), lower);
+            ScalarCall::append(tuple.getColumn(1), upper);
+        });
+}
+
+/// From a sketch to bytes, which go into a String and an Array(UInt8) alike.
+template <auto derive>
+void toBytes(const ScalarCall & block)
+{
+    Buffer bytes;
+    block.forEachRow(
+        [&](size_t row)
+        {
+            const auto sketch = block.string(0, row);
+            call(block.name, derive, bytesOf(sketch), sketch.size(), bytes.out());
+            block.result.insertData(bytes.data(), bytes.size());
+        });
+}
+
+void empty(const ScalarCall & block)
+{
+    Buffer bytes;
+    block.forEachRow(
+        [&](size_t row)
+        {
+            psk_hll_options options{};
+            if (!block.arguments.empty())
+                call(block.name, psk_hll_precision, block.number(0, row), &options.precision);
+            call(block.name, psk_hll_empty, options, bytes.out());
+            block.result.insertData(bytes.data(), bytes.size());
+        });
+}
+
+void check(const ScalarCall & block)
+{
+    block.forEachRow(
+        [&](size_t row)
+        {
+            const auto sketch = block.string(0, row);
+            psk_error error;
+            block.appendVerdict(psk_hll_validate(bytesOf(sketch), sketch.size(), &error), error);
+        });
+}
+
+std::vector<ScalarDefinition> definitions()
+{
+    using enum ArgumentKind;
+    return {
+        {.name = "prestoHLLCardinality",
+         .arguments = {{"sketch", Sketch}},
+         .result_type = "UInt64",
+         .description = "Presto's estimate of the number of distinct values in a HyperLogLog.",
+         .example = "SELECT prestoHLLCardinality(prestoHLL(number)) FROM numbers(100)",
+         .example_result = "100",
+         .execute = cardinality},
+        {.name = "prestoHLLUnionOf",
+         .alias = "merge_hll",
+         .arguments = {{"sketches", Sketches}},
+         .result_type = "String",
+         .description = "The union of an array of Presto HyperLogLogs. NULL and empty elements are skipped.",
+         .example = "SELECT prestoHLLCardinality(prestoHLLUnionOf([prestoHLL(number), prestoHLL(number + 5)])) FROM numbers(10)",
+         .example_result = "15",
+         .execute = [](const ScalarCall & block) { block.uniteArrays(psk_hll_union_of); }},
+        {.name = "prestoHLLEmpty",
+         .alias = "empty_approx_set",
+         .arguments = {{"max_standard_error", Number, true}},
+         .result_type = "String",
+         .description = "A Presto HyperLogLog of no values.",
+         .example = "SELECT hex(prestoHLLEmpty())",
+         .example_result = "020C0000",
+         .execute = empty},
+        {.name = "prestoHLLToDense",
+         .arguments = {{"sketch", Sketch}},
+         .result_type = "String",
+         .description = "A Presto HyperLogLog in dense form, as a cast to P4HyperLogLog gives.",
+         .example = "SELECT length(prestoHLLToDense(prestoHLLEmpty()))",
+         .example_result = "2053",
+         .execute = toBytes<psk_hll_to_dense>},
+        {.name = "prestoHLLRegisters",
+         .arguments = {{"sketch", Sketch}},
+         .result_type = "Array(UInt8)",
+         .description = "The registers of a Presto HyperLogLog, one per bucket.",
+         .example = "SELECT length(prestoHLLRegisters(prestoHLLEmpty(0.26)))",
+         .example_result = "16",
+         .execute = toBytes<psk_hll_registers>},
+        {.name = "prestoHLLBounds",
+         .arguments = {{"sketch", Sketch}, {"standard_deviations", Number}},
+         .result_type = "Tuple(lower UInt64, upper UInt64)",
+         .description = "The true counts that lie within some standard deviations of a Presto HyperLogLog's estimate.",
+         .example = "SELECT prestoHLLBounds(prestoHLL(number), 2) FROM numbers(100)",
+         .example_result = "(100,100)",
+         .execute = bounds},
+        {.name = "prestoHLLCheck",
+         .arguments = {{"bytes", Sketch}},
+         .result_type = "String",
+         .description = "What is wrong with bytes that should be a Presto HyperLogLog, or an empty string.",
+         .example = "SELECT prestoHLLCheck(unhex('09'))",
+         .example_result = "malformed HyperLogLog: unknown tag 9 at offset 0",
+         .execute = check},
+    };
+}
+
+}
+
+}
+
+REGISTER_FUNCTION(PrestoHLL)
+{
+    PrestoSketches::registerScalars(factory, PrestoSketches::definitions());
+}
+
+}

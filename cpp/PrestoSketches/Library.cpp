@@ -1,0 +1,81 @@
+#include <PrestoSketches/Library.h>
+
+#include <Common/CurrentMemoryTracker.h>
+#include <Common/Exception.h>
+
+#include <new>
+
+namespace DB
+{
+
+namespace ErrorCodes
+{
+extern const int BAD_ARGUMENTS;
+extern const int EXTERNAL_LIBRARY_ERROR;
+extern const int INCORRECT_DATA;
+extern const int TOO_LARGE_STRING_SIZE;
+}
+
+namespace PrestoSketches
+{
+
+namespace
+{
+
+/// Asking the memory tracker is too slow for every row, and it only hears of memory in megabytes anyway.
+constexpr size_t BYTES_BETWEEN_CHECKS = 256 * 1024;
+thread_local size_t bytes_since_check = 0;
+
+/// ClickHouse's `operator new` counts towards the query's memory. Its aligned form needs at least this.
+std::align_val_t hostAlignment(size_t alignment)
+{
+    return std::align_val_t{alignment < sizeof(void *) ? sizeof(void *) : alignment};
+}
+
+void * allocate(size_t size, size_t alignment) noexcept
+{
+    bytes_since_check += size;
+    return ::operator new(size, hostAlignment(alignment), std::nothrow);
+}
+
+void deallocate(void * pointer, size_t size, size_t alignment) noexcept
+{
+    ::operator delete(pointer, size, hostAlignment(alignment));
+}
+
+int errorCode(psk_status status)
+{
+    if (status == PSK_MALFORMED)
+        return ErrorCodes::INCORRECT_DATA;
+    if (status == PSK_PRECISION_MISMATCH || status == PSK_BAD_ARGUMENT)
+        return ErrorCodes::BAD_ARGUMENTS;
+    if (status == PSK_TOO_LARGE)
+        return ErrorCodes::TOO_LARGE_STRING_SIZE;
+    /// Not LOGICAL_ERROR, on which a server can be set to abort.
+    return ErrorCodes::EXTERNAL_LIBRARY_ERROR;
+}
+
+}
+
+void installAllocator()
+{
+    [[maybe_unused]] static const bool installed = (call("psk_set_allocator", psk_set_allocator, allocate, deallocate), true);
+}
+
+void throwError(std::string_view function_name, psk_status status, const psk_error & error)
+{
+    throw Exception(errorCode(status), "Function {}: {}", function_name, std::string_view(error.message));
+}
+
+void checkMemoryLimit()
+{
+    if (bytes_since_check >= BYTES_BETWEEN_CHECKS)
+    {
+        bytes_since_check = 0;
+        CurrentMemoryTracker::check();
+    }
+}
+
+}
+
+}

@@ -1,0 +1,86 @@
+#pragma once
+
+/// A scalar function is a `ScalarDefinition`: its signature, its documentation, and what it does to a block.
+
+#include <Core/ColumnsWithTypeAndName.h>
+#include <Functions/FunctionFactory.h>
+#include <PrestoSketches/Compatibility.h>
+#include <PrestoSketches/Library.h>
+
+#include <vector>
+
+namespace DB::PrestoSketches
+{
+
+/// The arguments of a scalar function for one block, and its result column.
+struct ScalarCall
+{
+    std::string_view name;
+    const ColumnsWithTypeAndName & arguments;
+    size_t rows;
+    IColumn & result;
+
+    /// Runs `body` for each row without a NULL argument; it must append one value to the result.
+    /// ClickHouse's default would also run it on whatever bytes lie under a NULL, and fail on those.
+    template <typename Body>
+    void forEachRow(Body body) const
+    {
+        for (size_t row = 0; row < rows; ++row)
+        {
+            if (hasNull(row))
+                result.insertDefault();
+            else
+                body(row);
+        }
+    }
+
+    bool hasNull(size_t row) const;
+    std::string_view string(size_t argument, size_t row) const { return stringAt(*arguments[argument].column, row); }
+    Float64 number(size_t argument, size_t row) const { return arguments[argument].column->getFloat64(row); }
+    /// A UInt64 too large for Presto's bigint is the largest bigint.
+    Int64 integer(size_t argument, size_t row) const;
+
+    template <typename T>
+    static void append(IColumn & column, T value)
+    {
+        column.insertData(reinterpret_cast<const char *>(&value), sizeof(value));
+    }
+
+    /// Appends the message for a malformed sketch, or '' for a good one.
+    void appendVerdict(psk_status status, const psk_error & error) const;
+
+    /// The whole of a function from an array of sketches to their union.
+    void uniteArrays(decltype(psk_hll_union_of) * unite) const;
+};
+
+enum class ArgumentKind : uint8_t
+{
+    Sketch,
+    Sketches,
+    Integer,
+    Number,
+};
+
+struct ScalarArgument
+{
+    const char * name;
+    ArgumentKind kind;
+    bool optional = false;
+};
+
+struct ScalarDefinition
+{
+    const char * name;
+    /// Presto's name, where it is unambiguous.
+    const char * alias = nullptr;
+    std::vector<ScalarArgument> arguments;
+    const char * result_type;
+    const char * description;
+    const char * example;
+    const char * example_result;
+    void (*execute)(const ScalarCall &);
+};
+
+void registerScalars(FunctionFactory & factory, const std::vector<ScalarDefinition> & definitions);
+
+}
