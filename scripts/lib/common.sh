@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Sourced by every script: where things are, and how pinned tools get there. Nothing here needs root.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+TOOLS=${PRESTO_SKETCHES_TOOLS:-$ROOT/.tools}
+DIST=$ROOT/target/dist
+export ROOT TOOLS DIST CARGO_TARGET_DIR=$ROOT/target
+
+step() { printf '==> %s\n' "$*" >&2; }
+
+fail() {
+    printf '%s\n' "$*" >&2
+    exit 1
+}
+
+# need COMMAND HOW_TO_GET_IT
+need() { command -v "$1" >/dev/null || fail "This needs $1, which was not found: $2."; }
+
+need_python() {
+    need python3 "install Python 3.10 or later"
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 10))' || fail "This needs Python 3.10 or later, not $(python3 -V)."
+    python3 -m pip --version >/dev/null 2>&1 || fail "This needs pip, which python3 lacks: install python3-pip."
+}
+
+need_rust() {
+    need cargo "install Rust 1.89 or later with rustup"
+    need cc "install gcc or clang"
+    need objcopy "install binutils"
+}
+
+# Installs scripts/requirements/NAME.txt into $TOOLS/NAME, unless exactly that is there already.
+fetch() {
+    local requirements=$ROOT/scripts/requirements/$1.txt folder=$TOOLS/$1
+    cmp -s "$requirements" "$folder/requirements.txt" && return
+    need_python
+    step "Fetching the pinned $1, once"
+    rm -rf "$folder"
+    PIP_ROOT_USER_ACTION=ignore python3 -m pip install --disable-pip-version-check --no-compile --no-deps \
+        --only-binary :all: --target "$folder" --requirement "$requirements" >&2 ||
+        fail "pip could not install $requirements; its message is above."
+    cp "$requirements" "$folder/requirements.txt"
+}
+
+# Puts the test runner and the linters on the path.
+use_dev_tools() {
+    fetch dev-tools
+    export PATH=$TOOLS/dev-tools/bin:$PATH PYTHONPATH=$TOOLS/dev-tools:$ROOT/scripts
+}
