@@ -1,0 +1,7 @@
+"""Starts and talks to real servers, for the quickstart, the tests and the benchmarks."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DIST = ROOT / "target/dist"
+GOLDEN = ROOT / "tests/golden"

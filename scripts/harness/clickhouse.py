@@ -1,0 +1,118 @@
+"""A ClickHouse HTTP client, and a server process on loopback."""
+
+import json
+import re
+import signal
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from harness import DIST
+
+# Every server here is on this machine, so a proxy from the environment must not be used.
+HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class QueryError(Exception):
+    """The server refused a query. `code` is the error's name, such as INCORRECT_DATA."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        names = re.findall(r"\(([A-Z][A-Z_]+)\)", message)
+        self.code = names[-1] if names else ""
+
+
+class Client:
+    def __init__(self, url: str, **settings: object) -> None:
+        self.url = url
+        self.settings = settings
+
+    def using(self, **settings: object) -> "Client":
+        return Client(self.url, **(self.settings | settings))
+
+    def raw(self, sql: str, data: bytes | None = None, **settings: object) -> bytes:
+        """Runs one statement. `data` is the input of an INSERT."""
+        options = {"wait_end_of_query": 1, "output_format_json_quote_64bit_integers": 0} | self.settings | settings
+        if data is not None:
+            options["query"] = sql
+        body = sql.encode() if data is None else data
+        try:
+            with HTTP.open(f"{self.url}/?{urllib.parse.urlencode(options)}", body, timeout=600) as response:
+                return bytes(response.read())
+        except urllib.error.HTTPError as error:
+            raise QueryError(error.read().decode(errors="replace")) from None
+
+    def text(self, sql: str, **settings: Any) -> str:
+        return self.raw(sql, **settings).decode().removesuffix("\n")
+
+    def rows(self, sql: str, **settings: Any) -> list[list[Any]]:
+        lines = self.raw(sql, default_format="JSONCompactEachRow", output_format_json_quote_denormals=1, **settings)
+        return [json.loads(line) for line in lines.splitlines()]
+
+    def value(self, sql: str, **settings: Any) -> Any:
+        [[value]] = self.rows(sql, **settings)
+        return value
+
+    def insert_strings(self, table: str, rows: Iterable[Sequence[bytes]]) -> None:
+        """Inserts into a table whose columns are all String."""
+        data = b"".join(varint(len(cell)) + cell for row in rows for cell in row)
+        self.raw(f"INSERT INTO {table} FORMAT RowBinary", data)
+
+
+class Server(Client):
+    """A server with its data and log in `folder`, on ports that were free. Use it in a `with` block."""
+
+    def __init__(self, folder: Path, executable: Path = DIST / "bin/clickhouse", options: Sequence[str] = ()) -> None:
+        self.http_port, self.tcp_port = free_ports(2)
+        super().__init__(f"http://127.0.0.1:{self.http_port}")
+        self.folder = folder
+        self.command = [str(executable), "server", f"--config-file={executable.parents[1]}/etc/config.xml", "--"]
+        self.command += [f"--http_port={self.http_port}", f"--tcp_port={self.tcp_port}", *options]
+
+    def __enter__(self) -> "Server":
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=output, stderr=output)
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                self.raw("SELECT 1")
+                return
+            except OSError:
+                time.sleep(0.05)
+        self.stop(signal.SIGKILL)
+        raise RuntimeError(f"ClickHouse did not start. The end of {log}:\n{log.read_text(errors='replace')[-3000:]}")
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> None:
+        self.process.send_signal(how)
+        self.process.wait()
+
+    def restart(self, how: signal.Signals = signal.SIGTERM) -> None:
+        self.stop(how)
+        self.start()
+
+
+def free_ports(count: int) -> list[int]:
+    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    ports = [listener.getsockname()[1] for listener in listeners]
+    for listener in listeners:
+        listener.close()
+    return ports
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
