@@ -118,3 +118,16 @@ fn limits_are_refused() {
     }
     assert!(KhllView::default().uniqueness_distribution(Some(KhllView::MAX_HISTOGRAM_SIZE + 1)).is_err());
 }
+
+#[test]
+fn bounds_cover_the_true_count() {
+    let mut rng = Rng::with_seed(7);
+    let shape = KhllShape::new(256, 16).unwrap();
+    let mut bounds = |count| {
+        let bytes = build_khll((0..count).map(|_| (rng.u64(..), 0)), shape).to_bytes().unwrap();
+        KhllView::parse(&bytes).unwrap().bounds(2.0)
+    };
+    assert_eq!(bounds(255), (255, 255));
+    let covered = (0..1000).map(|_| bounds(5000)).filter(|&(lower, upper)| (lower..=upper).contains(&5000));
+    assert!((930..=980).contains(&covered.count()));
+}

@@ -14,6 +14,18 @@ impl KhllView<'_> {
         estimate(self.len(), self.keys().next_back(), self.shape().k())
     }
 
+    /// The lowest and highest numbers of distinct x that are within `standard_deviations` of the estimate.
+    pub fn bounds(&self, standard_deviations: f64) -> (i64, i64) {
+        let estimate = self.cardinality();
+        if self.is_exact() {
+            return (estimate, estimate);
+        }
+        // The K-th smallest of uniform hashes gives a relative standard error of 1 / sqrt(K - 2).
+        let margin = estimate as f64 * standard_deviations / (self.len().max(3) as f64 - 2.0).sqrt();
+        let lower = (estimate as f64 - margin).max(self.len() as f64) as i64;
+        (lower.min(estimate), ((estimate as f64 + margin).ceil() as i64).max(estimate))
+    }
+
     /// Presto's `jaccard_index`. It is an estimate even for exact sketches, and NaN if either is empty.
     pub fn jaccard_index(&self, other: &Self) -> f64 {
         let sample = self.len().min(other.len());
