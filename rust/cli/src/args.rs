@@ -1,0 +1,179 @@
+//! The command line.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use presto_sketches::Precision;
+
+/// Presto, Trino and Athena sketches for ClickHouse.
+///
+/// Exit status: 0 on success, 1 for an error in the data or from a server, 2 for wrong usage.
+#[derive(Parser)]
+#[command(name = "presto-sketch", version)]
+pub enum Command {
+    /// Load exported files or a live query into a ClickHouse table
+    ///
+    /// Every sketch is validated before it is sent. After an interruption, run the same command again: rows that
+    /// already arrived are not added twice.
+    #[command(after_help = "Example:\n  presto-sketch import exports/ --url http://localhost:8123 \
+                            --table uniques --hll users --khll zip_users")]
+    Import(Box<Import>),
+    /// Describe sketches: kind, precision, form, estimate and a histogram
+    Inspect(Inspect),
+    /// Print the union of sketches, as Presto's merge gives it
+    Merge(Merge),
+    /// Create the SQL functions for a ClickHouse that is not patched
+    InstallFunctions(Server),
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// Files or folders of Parquet, ORC, Hive TEXTFILE, CSV, TSV or JSON Lines, or - for standard input
+    #[arg(value_name = "SOURCE", required_unless_present = "query", conflicts_with = "query")]
+    pub sources: Vec<PathBuf>,
+    /// The table to fill. A missing one is created
+    #[arg(long)]
+    pub table: String,
+    /// The table's database, if not the user's default
+    #[arg(long)]
+    pub database: Option<String>,
+    /// A column of HyperLogLogs; repeat for more
+    #[arg(long, value_name = "COLUMN", required_unless_present = "khll")]
+    pub hll: Vec<String>,
+    /// A column of KHyperLogLogs; repeat for more
+    #[arg(long, value_name = "COLUMN", conflicts_with = "unpatched")]
+    pub khll: Vec<String>,
+    /// The fields of a file with no header
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// Source columns to leave out
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub skip: Vec<String>,
+    /// Roll up: keep only these columns, and one union per key, in an AggregatingMergeTree
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub key: Vec<String>,
+    /// The sorting key of a new MergeTree [default: the Hive partition columns]
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', conflicts_with = "key")]
+    pub order_by: Vec<String>,
+    /// How dates are spelled in text, such as %d/%m/%Y, where the values leave it open
+    #[arg(long, value_name = "FORMAT")]
+    pub date_format: Option<String>,
+    /// Fold finer HyperLogLogs down to this precision (4 to 16)
+    #[arg(long, value_name = "PRECISION", value_parser = precision)]
+    pub fold: Option<Precision>,
+    /// Add bad rows to this JSON Lines file, and go on
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<PathBuf>,
+    /// Store uniqCombined64(12) states, for a server without the native functions
+    #[arg(long)]
+    pub unpatched: bool,
+    /// Validate everything and print the DDL, but write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten, next_help_heading = "ClickHouse")]
+    pub server: Server,
+    #[command(flatten, next_help_heading = "Live source")]
+    pub presto: Presto,
+}
+
+#[derive(Args)]
+pub struct Server {
+    /// ClickHouse's HTTP address
+    #[arg(long, default_value = "http://localhost:8123")]
+    pub url: String,
+    /// The ClickHouse user
+    #[arg(long, env = "CLICKHOUSE_USER")]
+    pub user: Option<String>,
+    /// A file with the password, instead of CLICKHOUSE_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub password_file: Option<PathBuf>,
+    /// PEM certificates to trust, instead of the system's
+    #[arg(long, value_name = "FILE")]
+    pub ca_file: Option<PathBuf>,
+    /// How many times to try again after a lost connection, waiting 1, 2, 4… seconds
+    #[arg(long, value_name = "COUNT", default_value_t = 5)]
+    pub retries: u32,
+}
+
+#[derive(Args)]
+pub struct Presto {
+    /// Import the rows of this Presto or Trino query
+    #[arg(long, value_name = "SQL", requires = "presto_url")]
+    pub query: Option<String>,
+    /// The address of the Presto or Trino coordinator
+    #[arg(long, alias = "trino-url", value_name = "URL", requires = "query", conflicts_with = "sources")]
+    pub presto_url: Option<String>,
+    /// The user who runs the query
+    #[arg(long, value_name = "USER", env = "PRESTO_USER", default_value = "presto-sketch")]
+    pub presto_user: String,
+    /// A file with the password, instead of PRESTO_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub presto_password_file: Option<PathBuf>,
+    /// A file with a bearer token, instead of PRESTO_TOKEN
+    #[arg(long, value_name = "FILE", conflicts_with = "presto_password_file")]
+    pub presto_token_file: Option<PathBuf>,
+    /// PEM certificates to trust, instead of the system's
+    #[arg(long, value_name = "FILE")]
+    pub presto_ca_file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Sketches {
+    /// A sketch in base64 or hex, a file with one sketch's bytes or a sketch per line, or - for standard input
+    #[arg(value_name = "SKETCH", default_value = "-")]
+    pub inputs: Vec<PathBuf>,
+    /// Read this column of exported files or folders instead
+    #[arg(long)]
+    pub column: Option<String>,
+    /// The fields of a file with no header
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', requires = "column")]
+    pub columns: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Inspect {
+    #[command(flatten)]
+    pub sketches: Sketches,
+    /// Print a JSON object per sketch
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Merge {
+    #[command(flatten)]
+    pub sketches: Sketches,
+    /// Fold finer HyperLogLogs down to this precision (4 to 16)
+    #[arg(long, value_name = "PRECISION", value_parser = precision)]
+    pub fold: Option<Precision>,
+    /// How to print the union
+    #[arg(long, value_enum, default_value_t = Encoding::Base64)]
+    pub encoding: Encoding,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Encoding {
+    Base64,
+    Hex,
+    Bytes,
+}
+
+fn precision(text: &str) -> Result<Precision, &'static str> {
+    text.parse().ok().and_then(Precision::new).ok_or("a precision is a number from 4 to 16")
+}
+
+/// A mistake on the command line that the parser cannot see.
+#[derive(Debug)]
+pub struct Usage(pub String);
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}

@@ -1,0 +1,82 @@
+//! What talking to ClickHouse and to Presto have in common: addresses, trust, secrets and waiting.
+
+use std::path::Path;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use ureq::Agent;
+use ureq::tls::{PemItem, RootCerts, TlsConfig};
+use url::Url;
+
+use crate::args::Usage;
+use crate::cell::BASE64;
+
+/// Errors never repeat the address, which might hold a password.
+pub fn address(text: &str, flag: &str, password_variable: &str) -> Result<Url> {
+    let Some(url) = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
+        bail!(Usage(format!("{flag} must be an address that starts with http:// or https://")));
+    };
+    if !url.username().is_empty()
+        || url.password().is_some()
+        || url.query_pairs().any(|(key, _)| key == "password")
+    {
+        bail!(Usage(format!(
+            "{flag} must not hold credentials, which other users could see; name the user with its own flag, \
+             and put the password in {password_variable} or a file"
+        )));
+    }
+    Ok(url)
+}
+
+pub fn agent(ca_file: Option<&Path>) -> Result<Agent> {
+    let roots = match ca_file {
+        None => RootCerts::PlatformVerifier,
+        Some(path) => {
+            let pem = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            let certificates: Vec<_> = ureq::tls::parse_pem(&pem)
+                .filter_map(
+                    |item| if let Ok(PemItem::Certificate(found)) = item { Some(found) } else { None },
+                )
+                .collect();
+            ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
+            certificates.into()
+        }
+    };
+    let patience = Some(Duration::from_secs(900));
+    let config = Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(roots).build())
+        .user_agent(concat!("presto-sketch/", env!("CARGO_PKG_VERSION")))
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .timeout_connect(Some(Duration::from_secs(30)))
+        .timeout_send_body(patience)
+        .timeout_recv_response(patience)
+        .timeout_recv_body(patience);
+    Ok(config.build().into())
+}
+
+/// The contents of `file` without its line end, or else the environment variable.
+pub fn secret(file: Option<&Path>, variable: &str) -> Result<Option<String>> {
+    let Some(path) = file else { return Ok(env::var(variable).ok().filter(|text| !text.is_empty())) };
+    let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Some(text.trim_end_matches(['\r', '\n']).to_owned()))
+}
+
+pub fn basic_authorization(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64.encode(format!("{user}:{password}")))
+}
+
+/// Whether the connection broke, as opposed to being refused for a reason that will not pass, such as trust.
+pub fn is_transient(error: &ureq::Error) -> bool {
+    match error {
+        ureq::Error::Io(error) => error.kind() != std::io::ErrorKind::InvalidData,
+        other => matches!(other, ureq::Error::Timeout(_) | ureq::Error::ConnectionFailed),
+    }
+}
+
+/// How long to wait after `failures` failed tries.
+pub fn backoff(failures: u32) -> Duration {
+    Duration::from_secs(1 << failures.min(6))
+}

@@ -1,0 +1,127 @@
+//! From a chunk of source rows to checked rows in the table's types.
+
+use anyhow::{Context, Result, bail};
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_null_array};
+use arrow::compute::filter_record_batch;
+use presto_sketches::Precision;
+
+use super::plan::{Column, Role};
+use super::rejects::Rejects;
+use super::sketches::{Encoder, Kind, Tally};
+use super::values::{self, Fault};
+use crate::source::{self, Chunk, Source};
+
+pub struct Preparer<'a> {
+    columns: &'a [Column],
+    fold: Option<Precision>,
+    /// Without it the first bad row is an error.
+    pub rejects: Option<Rejects>,
+    /// One per column; only the sketch columns' are used.
+    pub tallies: Vec<Tally>,
+    /// Per column, its first precision and where that was seen.
+    precisions: Vec<Option<(Precision, String)>>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Preparer<'a> {
+    /// `stored` gives the precision of the states that each column holds already.
+    pub fn new(
+        columns: &'a [Column],
+        fold: Option<Precision>,
+        stored: &[Option<Precision>],
+        rejects: Option<Rejects>,
+    ) -> Self {
+        let precisions =
+            stored.iter().map(|precision| precision.map(|it| (it, "the table".to_owned()))).collect();
+        Self {
+            columns,
+            fold,
+            rejects,
+            tallies: vec![Tally::default(); columns.len()],
+            precisions,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn prepare(&mut self, source: &Source, chunk: &Chunk) -> Result<RecordBatch> {
+        let count = chunk.positions.len();
+        let (mut arrays, mut facts, mut causes) = (Vec::new(), Vec::new(), vec![None; count]);
+        for (index, column) in self.columns.iter().enumerate() {
+            let cells = source::column(&chunk.rows, &column.source_name).cloned();
+            let cells = cells.unwrap_or_else(|| new_null_array(&source::TEXT, count));
+            let mut faults = Vec::new();
+            let array: Result<ArrayRef> = match column.role {
+                Role::Value { ref date_format } => {
+                    values::convert(&cells, &column.column_type, date_format.as_deref(), &mut faults)
+                }
+                Role::Sketch { kind, storage, fold } => {
+                    let encoder = Encoder {
+                        kind,
+                        storage,
+                        fold: fold.or(self.fold),
+                        nullable: column.column_type.nullable,
+                    };
+                    encoder.encode(&cells, &mut faults).map(|(array, found)| {
+                        facts.push((index, found));
+                        array
+                    })
+                }
+            };
+            let array = array.with_context(|| format!("{}, column {}", source.name, column.source_name))?;
+            arrays.push((&column.name, array, true));
+            for Fault { row, cause } in faults {
+                causes[row].get_or_insert_with(|| format!("column {}: {cause}", column.source_name));
+            }
+        }
+
+        for (row, cause) in causes.iter().enumerate() {
+            let place = || source.place(chunk.positions[row]);
+            match (cause, &mut self.rejects) {
+                (Some(cause), Some(rejects)) => rejects.add(&chunk.rows, row, &place(), cause)?,
+                (Some(cause), None) => {
+                    bail!("{}, {cause}\nTo set bad rows aside and go on, add --rejects FILE.", place())
+                }
+                (None, _) => {
+                    for (index, facts) in &facts {
+                        if let Some(precision) = facts[row].and_then(|facts| facts.precision) {
+                            self.compare(*index, precision, place)?;
+                        }
+                        self.tallies[*index].add(facts[row]);
+                    }
+                }
+            }
+        }
+        let good: BooleanArray = causes.iter().map(|cause| Some(cause.is_none())).collect();
+        Ok(filter_record_batch(&RecordBatch::try_from_iter_with_nullable(arrays)?, &good)?)
+    }
+
+    /// Mixed precisions make a union fail. In a column of states that would stop the table's own merges.
+    fn compare(&mut self, index: usize, precision: Precision, place: impl Fn() -> String) -> Result<()> {
+        let column = &self.columns[index];
+        let (first, first_place) = self.precisions[index].get_or_insert_with(|| (precision, place()));
+        if precision == *first || self.tallies[index].precisions.contains_key(&precision.bits()) {
+            return Ok(());
+        }
+        let lower = precision.min(*first);
+        let remedy = match column.role {
+            Role::Sketch { kind: Kind::Khll, .. } => "keep them in separate columns".to_owned(),
+            _ if !column.holds_states() => format!(
+                "query with prestoHLLUnion({})(…), or import into a new table with --fold {}",
+                lower.max_standard_error(),
+                lower.bits()
+            ),
+            _ if first_place == "the table" && lower != *first => "import into a new table".to_owned(),
+            _ => format!("add --fold {}", lower.bits()),
+        };
+        let message = format!(
+            "column {} has mixed precisions, which cannot be merged: {first} in {first_place}, and {precision} in {}; {remedy}",
+            column.source_name,
+            place()
+        );
+        if column.holds_states() {
+            bail!(message);
+        }
+        self.warnings.push(message);
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Sketches from arguments, small files or a column of an export.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use presto_sketches::{HllView, KhllView};
+
+use crate::args::Sketches;
+use crate::cell;
+use crate::source::{self, Hints};
+
+pub enum Sketch<'a> {
+    Hll(HllView<'a>),
+    Khll(KhllView<'a>),
+}
+
+/// Calls `visit` with each sketch that is not NULL, its size in bytes and its place.
+pub fn for_each(
+    options: &Sketches,
+    mut visit: impl FnMut(Sketch<'_>, usize, &str) -> Result<()>,
+) -> Result<()> {
+    let mut visit_cell = |cell: &[u8], from_text: bool, place: &str| {
+        let outcome = cell::decode(cell, from_text).and_then(|bytes| match &*bytes {
+            [] => Ok(()),
+            bytes => visit(parse(bytes)?, bytes.len(), place),
+        });
+        outcome.with_context(|| place.to_owned())
+    };
+    let Some(name) = &options.column else {
+        return options.inputs.iter().try_for_each(|input| loose(input, &mut visit_cell));
+    };
+    let hints = Hints::new(std::slice::from_ref(name), &options.columns, true);
+    for source in source::discover(&options.inputs)? {
+        for chunk in source.chunks(hints)? {
+            let chunk = chunk?;
+            let cells = source::column(&chunk.rows, name);
+            let cells = cells.with_context(|| format!("{} has no column {name}", source.name))?;
+            let bytes = source::as_bytes(cells).with_context(|| format!("{}, column {name}", source.name))?;
+            for (cell, &position) in bytes.iter().zip(&chunk.positions) {
+                visit_cell(
+                    cell.unwrap_or_default(),
+                    *cells.data_type() == source::TEXT,
+                    &source.place(position),
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn loose(input: &Path, visit: &mut impl FnMut(&[u8], bool, &str) -> Result<()>) -> Result<()> {
+    let (name, stream): (String, Box<dyn Read>) = match File::open(input) {
+        _ if input == "-" => ("standard input".to_owned(), Box::new(io::stdin())),
+        Ok(file) => (input.display().to_string(), Box::new(file)),
+        Err(error) => {
+            let text = input.as_os_str().as_encoded_bytes();
+            if cell::decode(text, true).is_ok_and(|bytes| bytes.first().is_some_and(|&tag| tag < 5)) {
+                return visit(text, true, "the argument");
+            }
+            return Err(error)
+                .with_context(|| format!("{} is no sketch, and cannot be read", input.display()));
+        }
+    };
+    let mut stream = BufReader::new(stream);
+    let is_binary = stream.fill_buf().with_context(|| name.clone())?.first().is_some_and(|&tag| tag < 5);
+    let (mut cell, limit) = (Vec::new(), KhllView::MAX_BYTES as u64 + 1);
+    if is_binary {
+        stream.take(limit).read_to_end(&mut cell)?;
+        return visit(&cell, false, &name);
+    }
+    let mut line = 0;
+    while stream.by_ref().take(limit).read_until(b'\n', &mut cell)? > 0 {
+        line += 1;
+        let text = cell.trim_ascii();
+        let text = text.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(text);
+        visit(text, false, &format!("{name}, line {line}")).map_err(|error| match line {
+            1 if !error.is::<io::Error>() => {
+                anyhow::anyhow!("{error:#}\nFor an exported table, add --column NAME.")
+            }
+            _ => error,
+        })?;
+        cell.clear();
+    }
+    Ok(())
+}
+
+fn parse(bytes: &[u8]) -> Result<Sketch<'_>> {
+    // A dense v1 HyperLogLog starts with 1 too, but no engine has written one for years.
+    Ok(match (bytes[0], HllView::parse(bytes)) {
+        (_, Ok(view)) => Sketch::Hll(view),
+        (1, Err(_)) => Sketch::Khll(KhllView::parse(bytes)?),
+        (_, Err(error)) => return Err(error.into()),
+    })
+}

@@ -1,0 +1,110 @@
+//! `presto-sketch inspect`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use anyhow::{Result, ensure};
+use indicatif::HumanCount;
+use presto_sketches::{HllView, KhllView};
+use serde::Serialize;
+
+use super::input::{self, Sketch};
+use crate::args::Inspect;
+
+const DEVIATIONS: f64 = 2.0;
+const UNIQUENESS_BINS: u64 = 10;
+const BAR_WIDTH: u64 = 50;
+
+#[derive(Serialize)]
+struct Report<'a> {
+    place: &'a str,
+    bytes: usize,
+    #[serde(flatten)]
+    sketch: Description,
+}
+
+#[derive(Serialize)]
+struct Description {
+    kind: &'static str,
+    /// For a KHyperLogLog, that of its inner sketches.
+    precision: u8,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    k: Option<usize>,
+    form: &'static str,
+    estimate: i64,
+    lower: i64,
+    upper: i64,
+    /// Buckets by register, or keys by their number of distinct y.
+    histogram: BTreeMap<u64, u64>,
+}
+
+pub fn inspect(options: &Inspect) -> Result<()> {
+    let (mut out, mut count) = (io::stdout().lock(), 0);
+    input::for_each(&options.sketches, |sketch, bytes, place| {
+        let sketch = match sketch {
+            Sketch::Hll(view) => describe_hll(view)?,
+            Sketch::Khll(view) => describe_khll(view),
+        };
+        let report = Report { place, bytes, sketch };
+        count += 1;
+        if options.json {
+            return Ok(writeln!(out, "{}", serde_json::to_string(&report)?)?);
+        }
+        Ok(write!(out, "{}", if count > 1 { "\n" } else { "" }).and_then(|()| print(&report, &mut out))?)
+    })?;
+    ensure!(count > 0, "the input holds no sketch");
+    Ok(())
+}
+
+fn describe_hll(view: HllView<'_>) -> Result<Description> {
+    let (lower, upper) = view.bounds(DEVIATIONS)?;
+    Ok(Description {
+        kind: "HyperLogLog",
+        precision: view.precision().bits(),
+        k: None,
+        form: if view.is_sparse() { "sparse" } else { "dense" },
+        estimate: view.cardinality() as i64,
+        lower: lower as i64,
+        upper: upper as i64,
+        histogram: histogram(view.registers().iter().map(|&register| register.into())),
+    })
+}
+
+fn describe_khll(view: KhllView<'_>) -> Description {
+    let (lower, upper) = view.bounds(DEVIATIONS);
+    Description {
+        kind: "KHyperLogLog",
+        precision: view.shape().precision().bits(),
+        k: Some(view.shape().k()),
+        form: if view.is_exact() { "exact" } else { "sampled" },
+        estimate: view.cardinality(),
+        lower,
+        upper,
+        histogram: histogram(view.entries().map(|(_, inner)| inner.cardinality().min(UNIQUENESS_BINS))),
+    }
+}
+
+fn histogram(values: impl Iterator<Item = u64>) -> BTreeMap<u64, u64> {
+    let mut counts = BTreeMap::new();
+    values.for_each(|value| *counts.entry(value).or_default() += 1);
+    counts
+}
+
+fn print(Report { place, bytes, sketch }: &Report<'_>, out: &mut impl Write) -> io::Result<()> {
+    let Description { kind, precision, k, form, estimate, lower, upper, histogram } = sketch;
+    let shape = k.map_or(String::new(), |k| format!("K = {k}, inner "));
+    writeln!(
+        out,
+        "{place}: {kind}, {shape}precision {precision} ({} buckets), {form}, {bytes} bytes",
+        1 << precision
+    )?;
+    writeln!(out, "estimate {estimate}, and from {lower} to {upper} within two standard deviations")?;
+    writeln!(out, "{}", if k.is_some() { "distinct y       keys" } else { "  register    buckets" })?;
+    let tallest = histogram.values().copied().max().unwrap_or(1);
+    for (&value, &count) in histogram {
+        let label = format!("{value}{}", if k.is_some() && value == UNIQUENESS_BINS { "+" } else { "" });
+        let bar = "█".repeat((count * BAR_WIDTH).div_ceil(tallest) as usize);
+        writeln!(out, "{label:>10} {:>10} {bar}", HumanCount(count).to_string())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,8 @@
+//! The commands that need no server.
+
+mod input;
+mod inspect;
+mod merge;
+
+pub use inspect::inspect;
+pub use merge::merge;
