@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 import urllib.error
 import urllib.parse
@@ -13,10 +15,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import DIST
+from harness import DIST, ROOT, TOOLS
 
 # Every server here is on this machine, so a proxy from the environment must not be used.
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+# The same engine with no function of ours, from scripts/build-stock.
+STOCK = ROOT / "target/stock/bin/clickhouse"
 
 
 class QueryError(Exception):
@@ -68,12 +72,15 @@ class Client:
 class Server(Client):
     """A server with its data and log in `folder`, on ports that were free. Use it in a `with` block."""
 
-    def __init__(self, folder: Path, executable: Path = DIST / "bin/clickhouse", options: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, executable: Path = DIST / "bin/clickhouse", config: str = "") -> None:
         self.http_port, self.tcp_port = free_ports(2)
         super().__init__(f"http://127.0.0.1:{self.http_port}")
         self.folder = folder
-        self.command = [str(executable), "server", f"--config-file={executable.parents[1]}/etc/config.xml", "--"]
-        self.command += [f"--http_port={self.http_port}", f"--tcp_port={self.tcp_port}", *options]
+        self.command = [str(executable), "server", "--config-file=config.xml"]
+        ports = f"<http_port>{self.http_port}</http_port><tcp_port>{self.tcp_port}</tcp_port>"
+        (folder / "config.d").mkdir(parents=True, exist_ok=True)
+        (folder / "config.d/local.xml").write_text(f"<clickhouse>{ports}{config}</clickhouse>")
+        shutil.copy(executable.parents[1] / "etc/config.xml", folder)
 
     def __enter__(self) -> "Server":
         self.start()
@@ -83,7 +90,6 @@ class Server(Client):
         self.stop()
 
     def start(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
         log = self.folder / "server.log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=output, stderr=output)
@@ -104,6 +110,15 @@ class Server(Client):
     def restart(self, how: signal.Signals = signal.SIGTERM) -> None:
         self.stop(how)
         self.start()
+
+
+class NewestStock(Server):
+    """Stock ClickHouse 26, which is published only as a library, behind embedded.py's HTTP port."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        script = Path(__file__).with_name("embedded.py")
+        self.command = [sys.executable, "-I", str(script), str(TOOLS / "newest-engine"), str(self.http_port)]
 
 
 def free_ports(count: int) -> list[int]:

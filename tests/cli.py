@@ -1,0 +1,83 @@
+"""Running presto-sketch, and making and checking its input."""
+
+import base64
+import csv
+import functools
+import gzip
+import json
+import os
+import subprocess
+
+from harness import DIST, GOLDEN
+
+EXPORTS = GOLDEN / "exports"
+EXPECTED = json.loads((EXPORTS / "expected.json").read_text())
+BOTH = ["--hll", "hll", "--khll", "khll"]
+COLUMNS = list(EXPECTED["columns"])
+EXECUTABLE = DIST / "bin/presto-sketch"
+
+
+def presto_sketch(*arguments, status=0, stdin=b"", env=None):
+    """Returns standard output and standard error, which are text unless `--encoding bytes` is given."""
+    command = [str(part) for part in [EXECUTABLE, *arguments]]
+    done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}), timeout=300)
+    assert done.returncode == status, done.stderr.decode()
+    return done.stdout if "bytes" in arguments else done.stdout.decode(), done.stderr.decode()
+
+
+def target(db, table="t"):
+    return ["--url", db.url, "--database", db.settings["database"], "--table", table]
+
+
+def load(db, *arguments, table="t", **options):
+    """Imports, and returns the summary."""
+    return json.loads(presto_sketch("import", *arguments, *target(db, table), "--json", **options)[0])
+
+
+def refusal(db, *arguments, table="t", status=1, **options):
+    """Returns what a failed import said."""
+    return presto_sketch("import", *arguments, *target(db, table), status=status, **options)[1]
+
+
+@functools.cache
+def golden_rows():
+    """The exported table, with sketches as bytes and NULL as None."""
+    with gzip.open(EXPORTS / "presto-to_base64.json.gz") as lines:
+        rows = [json.loads(line) for line in lines]
+    return [row | {name: row[name] and base64.b64decode(row[name]) for name in ("hll", "khll")} for row in rows]
+
+
+def write_csv(path, header, rows, **dialect):
+    """Bytes are written as base64."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="") as file:
+        cells = ([base64.b64encode(c).decode() if isinstance(c, bytes) else c for c in row] for row in [header, *rows])
+        csv.writer(file, **dialect).writerows(cells)
+    return path
+
+
+def hll(server, count, error=0.01625, start=0):
+    return bytes.fromhex(server.value(f"SELECT hex(prestoHLL({error})(number)) FROM numbers({start}, {count})"))
+
+
+def assert_holds_the_export(db, table="t"):
+    """Every row and byte is there once."""
+    digests = [f"lower(hex(SHA256({name})))" for name in ("hll", "khll")]
+    rows = db.rows(f"SELECT toString(dt), flag, band, n, {', '.join(digests)} FROM {table}")
+    assert sorted(rows, key=str) == sorted((list(row.values()) for row in EXPECTED["rows"]), key=str)
+
+
+def assert_gives_prestos_answers(db, query, table="t", suffix=""):
+    keys = [f"toString({key})" if key == "dt" else key for key in query["group_by"]]
+    answers = {
+        "hll_cardinality": "nullIf(prestoHLLCardinality(h), 0)",
+        "hll_sha256": "lower(hex(SHA256(nullIf(h, ''))))",
+        "khll_cardinality": "nullIf(prestoKHLLCardinality(k), 0)",
+        "khll_sha256": "lower(hex(SHA256(nullIf(k, ''))))",
+        "reid(1)": "reidentification_potential(nullIf(k, ''), 1)",
+    }
+    rows = db.rows(f"""WITH prestoHLLUnion{suffix}(hll) AS h, prestoKHLLUnion{suffix}(khll) AS k
+        SELECT {", ".join([*keys, *answers.values()])} FROM {table} GROUP BY {", ".join(keys) or "()"}""")
+    expected = [[row[name] for name in [*query["group_by"], *answers]] for row in query["result"]]
+    order = lambda row: str(row[: len(keys)])  # noqa: E731
+    assert sorted(rows, key=order) == sorted(expected, key=order)

@@ -1,0 +1,121 @@
+"""Interruptions, on a real server. A relay in between only decides when they happen."""
+
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from cli import EXECUTABLE, load, presto_sketch, refusal, target, write_csv
+from conftest import fresh_database
+from harness.clickhouse import Server
+from relay import Relay
+
+ROWS = 40_000
+
+
+@pytest.fixture(scope="module")
+def export(server, tmp_path_factory):
+    """Four batches, in which every row comes twice."""
+    path = tmp_path_factory.mktemp("export") / "f"
+    sketch = "(SELECT prestoHLL(number) FROM numbers(9000))"
+    path.write_bytes(server.raw(f"SELECT intDiv(number, 2) AS id, {sketch} AS hll FROM numbers({ROWS}) FORMAT Parquet"))
+    return [path, "--hll", "hll"]
+
+
+@pytest.fixture
+def own_server(tmp_path):
+    with Server(tmp_path / "server") as running:
+        yield running
+
+
+def assert_exact(db):
+    assert db.rows("SELECT n, count() FROM (SELECT count() AS n FROM t GROUP BY id) GROUP BY n") == [[2, ROWS // 2]]
+
+
+def through(relay, db):
+    return ["--url", relay.url, *target(db)[2:]]
+
+
+@pytest.mark.parametrize("moment", ["sending", "sent", "answering"])
+def test_importer_is_killed(db, export, moment):
+    with Relay(db.url, 2, moment, lambda: importer.kill()) as relay:
+        importer = subprocess.Popen([EXECUTABLE, "import", *export, *through(relay, db)])
+        assert importer.wait() == -signal.SIGKILL
+    assert 0 < db.value("SELECT count() FROM t") < ROWS
+    assert load(db, *export)["rows_already_there"] >= ROWS // 4
+    assert_exact(db)
+
+
+@pytest.mark.parametrize("moment", ["sending", "sent", "answering"])
+@pytest.mark.parametrize("retries", [0, 1])
+def test_connection_drops(db, export, moment, retries):
+    with Relay(db.url, 2, moment) as relay:
+        _, said = presto_sketch("import", *export, *through(relay, db), "--retries", retries, status=1 - retries)
+    if retries == 0:
+        assert "Running the same command again is safe" in said
+        load(db, *export)
+    assert relay.tripped
+    assert_exact(db)
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("moment", ["sent", "answering"])
+def test_server_restarts(own_server, export, how, moment):
+    db = fresh_database(own_server)
+    with Relay(db.url, 2, moment, lambda: own_server.stop(how)) as relay:
+        presto_sketch("import", *export, *through(relay, db), "--retries", 0, status=1)
+    own_server.start()
+    load(db, *export)
+    assert_exact(db)
+
+
+def test_server_dies_between_recording_a_batch_and_committing_it(own_server, export):
+    """The moment is too short to hit, so what it leaves is made by hand: the record of a part that is not there."""
+    db = fresh_database(own_server)
+    db.raw(load(db, *export, "--dry-run")["ddl"])
+    db.raw("SYSTEM STOP MERGES t")
+    with Relay(db.url, 2, "answering") as relay:
+        presto_sketch("import", *export, *through(relay, db), "--retries", 0, status=1)
+    [_, [newest]] = db.rows("SELECT path FROM system.parts WHERE database = currentDatabase() ORDER BY name")
+    own_server.stop(signal.SIGKILL)
+    shutil.rmtree(own_server.folder / newest)
+    own_server.start()
+    for _ in range(2):
+        load(db, *export)
+        assert_exact(db)
+
+
+def test_equal_files_both_count_and_a_new_file_is_added(db, tmp_path):
+    for name in "ac":
+        write_csv(tmp_path / "old" / name, ["id", "hll"], [[1, ""]])
+    load(db, tmp_path / "old", "--hll", "hll")
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    write_csv(moved / "b", ["id", "hll"], [[2, ""]])
+    assert load(db, moved, "--hll", "hll")["rows_already_there"] == 2
+    assert db.rows("SELECT id FROM t ORDER BY id") == [[1], [1], [2]]
+
+    db.raw("TRUNCATE TABLE t")
+    assert load(db, moved, "--hll", "hll")["rows_already_there"] == 0
+    assert db.value("SELECT count() FROM t") == 3
+
+
+def test_mending_the_row_that_stopped_an_import(db, tmp_path):
+    rows = [[number // 2, "AgwAAA=="] for number in range(ROWS)]
+    path = write_csv(tmp_path / "f", ["id", "hll"], [*rows[:30_000], [15_000, "Agw"], *rows[30_001:]])
+    assert "row 30001" in refusal(db, path, "--hll", "hll")
+    assert db.value("SELECT count() FROM t") > 0
+    load(db, write_csv(path, ["id", "hll"], rows), "--hll", "hll")
+    assert_exact(db)
+
+
+@pytest.mark.parametrize(
+    ("engine", "reason"),
+    [("Memory", "does not remember inserts"), ("MergeTree ORDER BY id", "MODIFY SETTING non_replicated_dedup")],
+)
+def test_a_table_with_no_guarantee_is_named_before_writing(db, export, engine, reason):
+    db.raw(f"CREATE TABLE t (id UInt64, hll String) ENGINE = {engine}")
+    with Relay(db.url, 1, "sending") as relay:
+        _, said = presto_sketch("import", *export, *through(relay, db), status=1)
+    assert "cannot guarantee each row exactly once" in said and reason in said and "again is safe" not in said
+    assert db.value("SELECT count() FROM t") == 0

@@ -1,0 +1,186 @@
+"""New and existing tables, bad rows, precisions, names and secrets."""
+
+import html
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from cli import (
+    BOTH,
+    EXECUTABLE,
+    EXPECTED,
+    EXPORTS,
+    assert_gives_prestos_answers,
+    assert_holds_the_export,
+    hll,
+    load,
+    presto_sketch,
+    refusal,
+    target,
+    write_csv,
+)
+from harness.clickhouse import Server
+
+PARQUET = EXPORTS / "presto-gzip.parquet"
+REMEMBERS = "SETTINGS non_replicated_deduplication_window = 100"
+
+
+@pytest.mark.parametrize("query", EXPECTED["queries"][1:], ids=lambda query: ",".join(query["group_by"]))
+def test_roll_up(db, query):
+    for _ in range(2):
+        summary = load(db, PARQUET, *BOTH, "--key", ",".join(query["group_by"]))
+    assert summary["exactly_once"] and db.rows(summary["next_query"]) == [[10036, 6252]]
+    db.raw("OPTIMIZE TABLE t FINAL")
+    assert db.value("SELECT count() FROM t") == len(query["result"])
+    assert_gives_prestos_answers(db, query, suffix="Merge")
+
+
+def test_existing_table_is_matched_by_name(db):
+    db.raw(f"""CREATE TABLE t (khll AggregateFunction(prestoKHLL, Int64, Int64), n UInt16, band Nullable(UInt8),
+        hll String, flag Enum('A', 'N', 'R'), DT Date, dt Date ALIAS DT, source LowCardinality(String) DEFAULT 'presto')
+        ENGINE = MergeTree PARTITION BY DT ORDER BY flag {REMEMBERS}""")
+    for _ in range(2):
+        summary = load(db, PARQUET, *BOTH)
+    assert (summary["warnings"], summary["rows_already_there"]) == ([], 36)
+    assert_holds_the_export(db, "(SELECT dt, flag, band, n, nullIf(hll, '') AS hll, "
+                            "nullIf(finalizeAggregation(khll), '') AS khll FROM t)")  # fmt: skip
+    assert db.rows("SELECT DISTINCT source FROM t") == [["presto"]]
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ("n UInt8, hll String", 'row 1, column n: "696" does not fit UInt8'),
+        ("band UInt8, hll String", "row 3, column band: NULL does not fit UInt8"),
+        ("flag Date, hll String", 'column flag: "A" does not fit Date'),
+        ("flag Nullable(UUID), hll String", "stores NULL for a value that does not fit"),
+        ("day Date, hll String", "has no column dt, flag, band, n, khll, and the source has none for day"),
+        ("dt Date", "has no column hll"),
+        ("hll UInt64", "must be String or AggregateFunction(prestoHLLUnion, String)"),
+        ("hll AggregateFunction(prestoKHLLUnion, String)", "must be String or"),
+        ("hll AggregateFunction(uniqCombined64(12), UInt64)", "needs --unpatched"),
+    ],
+)
+def test_table_that_does_not_fit(db, columns, cause):
+    db.raw(f"CREATE TABLE t ({columns}) ENGINE = MergeTree ORDER BY () {REMEMBERS}")
+    assert cause in refusal(db, PARQUET, "--hll", "hll")
+    assert db.value("SELECT count() FROM t") == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [
+        ("Date", "2149-06-06", "1969-12-31"),
+        ("Date32", "1900-01-01", "2024-01-31 10:00:00"),
+        ("DateTime('UTC')", "2024-01-31 10:00:00", "2024-01-31 10:00:00.5"),
+        ("Decimal(5, 2)", "-1.25", "1.255"),
+        ("Int8", "-128", "1.5"),
+        ("Array(UInt8)", "[1,2]", "[256]"),
+    ],
+)
+def test_no_value_is_clamped_or_rounded(db, tmp_path, kind, good, bad):
+    db.raw(f"CREATE TABLE t (v {kind}, hll String) ENGINE = MergeTree ORDER BY () {REMEMBERS}")
+    path = write_csv(tmp_path / "f", ["v", "hll"], [[good, ""], [bad, ""]])
+    assert load(db, path, "--hll", "hll", "--rejects", tmp_path / "bad")["rejected"] == 1
+    assert db.rows("SELECT toString(v) FROM t") == [[good]]
+
+
+def test_dry_run(db, tmp_path):
+    output, _ = presto_sketch("import", PARQUET, *BOTH, *target(db), "--order-by", "flag,dt", "--dry-run")
+    assert "Checked 36 rows" in output and db.rows("SHOW TABLES") == []
+    db.raw(output.split(";")[0])
+    assert db.value("SELECT sorting_key FROM system.tables WHERE database = currentDatabase()") == "flag, dt"
+    path = write_csv(tmp_path / "f", ["hll"], [[hll(db, 9)]] * 3000 + [["AgwBAA=="]])
+    assert "row 3001 (line 3002), column hll: malformed" in refusal(db, path, "--hll", "hll", "--dry-run", table="u")
+
+
+def test_bad_rows_are_named_set_aside_and_mended(db, tmp_path):
+    good = [hll(db, count) for count in (1, 2, 3, 4)]
+    rows = [[1, 'a "b"', good[0]], [2, "c,\nd", good[1][:-1]], [3, "", good[2]], [4, "é", "A!"]]
+    path, rejects = write_csv(tmp_path / "in/dt=2024-01-31/f", ["id", "note", "hll"], rows), tmp_path / "bad"
+    assert f"{path}, row 2 (line 3), column hll: malformed HyperLogLog: truncated" in refusal(db, path, "--hll", "hll")
+    for _ in range(2):
+        summary = load(db, tmp_path / "in", "--hll", "hll", "--rejects", rejects)
+        assert (summary["rows"], summary["rejected"]) == (2, 2)
+
+    lines = [json.loads(line) for line in rejects.read_text().splitlines()]
+    assert ["truncated" in lines[0]["_rejected"]["cause"], "base64" in lines[1]["_rejected"]["cause"]] == [True, True]
+    rejects.write_text("\n".join(json.dumps(line | {"hll": good[int(line["id"]) - 1].hex()}) for line in lines))
+    assert "among the sources" in refusal(db, rejects, "--hll", "hll", "--rejects", rejects, status=2)
+    load(db, rejects, "--hll", "hll")
+    stored = db.rows("SELECT id, note, prestoHLLCardinality(hll), dt FROM t ORDER BY id")
+    assert stored == [[number, note, number, "2024-01-31"] for number, note, _ in rows]
+
+
+def test_mixed_precisions(db, tmp_path):
+    write_csv(tmp_path / "in/0", ["k", "hll"], [[1, hll(db, 9000)], [1, bytes([2, 5, 0, 0])]])
+    write_csv(tmp_path / "in/1", ["k", "hll"], [[1, hll(db, 9000, 0.023, start=5000)]])
+    source = [tmp_path / "in", "--hll", "hll"]
+    summary = load(db, *source)
+    assert "mixed precisions" in summary["warnings"][0] and "--fold 11" in summary["warnings"][0]
+    assert summary["columns"][0]["precisions"] == {"11": 1, "12": 1}
+
+    assert "add --fold 11" in refusal(db, *source, "--key", "k", table="states")
+    assert "folding only goes down" in refusal(db, *source, "--key", "k", "--fold", "12", table="states")
+    assert db.rows("SHOW TABLES") == [["t"]]
+    load(db, *source, "--key", "k", "--fold", "11", table="states")
+    assert bytes.fromhex(db.value("SELECT hex(prestoHLLUnionMerge(hll)) FROM states")) == hll(db, 14000, 0.023)
+    assert "in the table" in refusal(db, tmp_path / "in/0", "--hll", "hll", table="states")
+
+    db.raw("""CREATE TABLE folds (k Int8, hll AggregateFunction(prestoHLLUnion(0.046), String))
+              ENGINE = AggregatingMergeTree ORDER BY k""")
+    load(db, *source, table="folds")
+    assert bytes.fromhex(db.value("SELECT hex(finalizeAggregation(hll)) FROM folds FINAL")) == hll(db, 14000, 0.046)
+
+
+@pytest.mark.parametrize("extra", [[], ["--key", "Дата 日"]])
+def test_names_stay_names(db, tmp_path, extra):
+    table, names = "t`; DROP TABLE x; -- 'é\\", ["Дата 日", "a\"b' FORMAT `c`\\", "x.y&z=1"]
+    path = write_csv(tmp_path / "f", names, [["v", hll(db, 7), hll(db, 8)]])
+    for _ in range(2):
+        summary = load(db, path, "--hll", names[1], "--hll", names[2], *extra, table=table)
+    stored = db.rows("SELECT table, name FROM system.columns WHERE database = currentDatabase()")
+    assert stored == [[table, name] for name in names]
+    assert db.rows(summary["next_query"]) == [[7, 8]]
+
+
+def test_table_name_with_its_database(db):
+    presto_sketch("import", PARQUET, *BOTH, "--url", db.url, "--table", f"{db.settings['database']}.t")
+    assert_holds_the_export(db)
+
+
+def test_passwords_never_show(tmp_path):
+    secret = "pä ss:&word"
+    (tmp_path / "password").write_text(secret + "\n")
+    user = f"<users><me><password>{html.escape(secret)}</password><profile>default</profile></me></users>"
+    with Server(tmp_path, config=user) as server:
+        command = ["import", PARQUET, *BOTH, "--table", "t", "--user", "me", "--url"]
+        said = [
+            *presto_sketch(*command, server.url, env={"CLICKHOUSE_PASSWORD": secret}),
+            *presto_sketch(*command, server.url, "--password-file", tmp_path / "password"),
+            *presto_sketch(*command, server.url, env={"CLICKHOUSE_PASSWORD": secret + "!"}, status=1),
+            *presto_sketch(*command, server.url.replace("//", "//me:word@"), status=2),
+            *presto_sketch("import", "--help", env={"CLICKHOUSE_PASSWORD": secret}),
+        ]
+        assert server.value("SELECT count() FROM t") == 36
+    assert "Authentication failed" in said[5] and "CLICKHOUSE_PASSWORD" in said[7]
+    assert not any(part in "".join(said) for part in ["ss:&word", "me:word"])
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[PARQUET], ["--hll", "hll"], [PARQUET, "--hll", "hll", "--khll", "HLL"], [PARQUET, *BOTH, "--fold", "3"]],
+)
+def test_wrong_usage(db, arguments):
+    assert refusal(db, *arguments, status=2).startswith("error")
+
+
+def test_progress_shows_only_on_a_terminal(db):
+    ours, theirs = pty.openpty()
+    command = [EXECUTABLE, "import", PARQUET, *BOTH, *target(db)]
+    subprocess.run(command, stdout=theirs, stderr=theirs, check=True, env=os.environ | {"TERM": "xterm"})
+    assert b"/36 rows" in os.read(ours, 65536)
+    assert presto_sketch(*command[1:])[1] == ""
