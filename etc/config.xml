@@ -18,6 +18,9 @@
     <send_crash_reports>
         <enabled>false</enabled>
     </send_crash_reports>
+    <core_dump>
+        <size_limit>0</size_limit>
+    </core_dump>
     <!-- Locking the 864 MB engine into memory needs a privilege that ordinary users lack. -->
     <mlock_executable>false</mlock_executable>
 

@@ -1,6 +1,8 @@
 """Our declarations in cpp/prebuilt against the engine itself, so that a mistake fails here and not in a server."""
 
+import os
 import re
+import subprocess
 
 import pytest
 
@@ -68,3 +70,12 @@ def test_no_second_cxx_runtime_is_loaded(server):
     with open(f"/proc/{server.process.pid}/maps") as maps:
         loaded = maps.read()
     assert "_chdb.abi3.so" in loaded and "libstdc++" not in loaded and "libgcc_s" not in loaded
+
+
+def test_the_engine_calls_our_replacements():
+    """See cpp/prebuilt/engineFixes.cpp."""
+    server = ROOT / "target/dist/bin/clickhouse"
+    traced = os.environ | {"LD_DEBUG": "bindings", "LD_BIND_NOW": "1"}
+    log = subprocess.run([server, "--version"], env=traced, capture_output=True, text=True, check=True).stderr
+    bindings = re.findall(r"_chdb\.abi3\.so \[0\] to (\S+) .*Context31getUserDefinedSQLObjectsStorageEv", log)
+    assert bindings == [str(server)] * 2
