@@ -26,21 +26,21 @@ namespace
 constexpr size_t BYTES_BETWEEN_CHECKS = 256 * 1024;
 thread_local size_t bytes_since_check = 0;
 
-/// ClickHouse's `operator new` counts towards the query's memory. Its aligned form needs at least this.
-std::align_val_t hostAlignment(size_t alignment)
-{
-    return std::align_val_t{alignment < sizeof(void *) ? sizeof(void *) : alignment};
-}
-
+/// ClickHouse's `operator new` counts towards the query's memory.
 void * allocate(size_t size, size_t alignment) noexcept
 {
     bytes_since_check += size;
-    return ::operator new(size, hostAlignment(alignment), std::nothrow);
+    if (alignment <= alignof(void *))
+        return ::operator new(size, std::nothrow);
+    return ::operator new(size, std::align_val_t{alignment}, std::nothrow);
 }
 
 void deallocate(void * pointer, size_t size, size_t alignment) noexcept
 {
-    ::operator delete(pointer, size, hostAlignment(alignment));
+    if (alignment <= alignof(void *))
+        ::operator delete(pointer, size);
+    else
+        ::operator delete(pointer, size, std::align_val_t{alignment});
 }
 
 int errorCode(psk_status status)

@@ -14,10 +14,16 @@ need_engine() {
 }
 
 # The engine's libc++ has ABI version 2, which changes the layout of std::string among others.
-engine_cxx() {
+plain_cxx() {
     ZIG_GLOBAL_CACHE_DIR=$OBJECTS/cache ZIG_LOCAL_CACHE_DIR=$OBJECTS/cache "$TOOLS/compiler/ziglang/zig" c++ \
-        -target x86_64-linux-gnu -std=c++23 -O2 -g0 -fPIC -U_LIBCPP_ABI_VERSION -D_LIBCPP_ABI_VERSION=2 \
-        -Wall -Wextra -Wshadow -Werror \
+        -target x86_64-linux-gnu -std=c++23 -O2 -g0 -fPIC -U_LIBCPP_ABI_VERSION -D_LIBCPP_ABI_VERSION=2 "$@"
+}
+
+# ClickHouse builds with every warning but a list that includes these, so what passes here should pass in its tree.
+engine_cxx() {
+    plain_cxx -Weverything -Werror -Wno-{c++98-compat-pedantic,c++20-compat,sign-conversion,implicit-int-conversion} \
+        -Wno-{ctad-maybe-unsupported,exit-time-destructors,global-constructors,missing-prototypes,padded} \
+        -Wno-{weak-vtables,unsafe-buffer-usage} \
         -I "$ROOT/cpp" -isystem "$ROOT/cpp/prebuilt/include" -I "$ROOT/rust/ffi/include" "$@"
 }
 

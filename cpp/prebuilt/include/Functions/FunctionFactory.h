@@ -5,9 +5,13 @@
 #include <Functions/IFunction.h>
 
 #include <functional>
+#include <vector>
 
-/// In a source build this also enrols the function for start-up. Here `main` calls it.
-#define REGISTER_FUNCTION(name) void registerFunction##name(::DB::FunctionFactory & factory)
+/// As in a source build, a static object enrols the function for start-up.
+#define REGISTER_FUNCTION(name)                                                                                                            \
+    static void registerFunction##name(::DB::FunctionFactory &);                                                                           \
+    static const auto enrolled##name = ::DB::enrolledFunctions().emplace_back(registerFunction##name);                                     \
+    void registerFunction##name(::DB::FunctionFactory & factory)
 
 namespace DB
 {
@@ -24,5 +28,17 @@ public:
     static FunctionFactory & instance();
     void registerFunction(const String & name, FunctionSimpleCreator creator, FunctionDocumentation documentation, Case = Sensitive);
 };
+
+inline std::vector<void (*)(FunctionFactory &)> & enrolledFunctions()
+{
+    static std::vector<void (*)(FunctionFactory &)> functions;
+    return functions;
+}
+
+inline void registerEnrolledFunctions()
+{
+    for (const auto function : enrolledFunctions())
+        function(FunctionFactory::instance());
+}
 
 }

@@ -1,0 +1,11 @@
+namespace DB
+{
+void registerAggregateFunctions();
+}
+void registerScalarFunctions();
+
+void registerExtensions()
+{
+    registerScalarFunctions();
+    DB::registerAggregateFunctions();
+}

@@ -1,0 +1,2 @@
+add_library(clickhouse_aggregate_functions registerAggregateFunctions.cpp)
+target_link_libraries(clickhouse_aggregate_functions PRIVATE dbms)

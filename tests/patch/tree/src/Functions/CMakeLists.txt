@@ -1,0 +1,5 @@
+add_library(clickhouse_functions_obj OBJECT registerFunctions.cpp)
+target_link_libraries(clickhouse_functions_obj PRIVATE dbms)
+
+add_library(clickhouse_functions INTERFACE)
+target_link_libraries(clickhouse_functions INTERFACE $<TARGET_OBJECTS:clickhouse_functions_obj>)

@@ -1,0 +1,6 @@
+#include <Functions/FunctionFactory.h>
+
+void registerScalarFunctions()
+{
+    DB::registerEnrolledFunctions();
+}
