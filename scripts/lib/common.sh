@@ -47,3 +47,9 @@ use_dev_tools() {
     fetch dev-tools
     export PATH=$TOOLS/dev-tools/bin:$PATH PYTHONPATH=$TOOLS/dev-tools:$ROOT/scripts
 }
+
+# run_python MODULE ARGUMENT...   Runs a module under scripts/.
+run_python() {
+    need_python
+    PYTHONPATH=$ROOT/scripts${PYTHONPATH:+:$PYTHONPATH} exec python3 -u -m "$@"
+}

@@ -1,0 +1,1 @@
+"""What the quickstart and the playground do once they are built."""

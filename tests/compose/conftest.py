@@ -1,0 +1,46 @@
+import base64
+import hashlib
+import hmac
+import json
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from harness.cluster import throwaway
+from harness.presto import Presto
+from shell import run
+
+
+@pytest.fixture(scope="session")
+def secrets(tmp_path_factory):
+    """A certificate, a password and a token that Trino takes for the user `analyst`."""
+    folder, password, key = tmp_path_factory.mktemp("secrets"), "correct horse", os.urandom(48)
+    options = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -keyout key.pem -out certificate.pem"
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=critical,CA:FALSE"]
+    run("openssl", *options.split(), *extensions, cwd=folder)
+    (folder / "server.pem").write_text((folder / "key.pem").read_text() + (folder / "certificate.pem").read_text())
+    digest = hashlib.pbkdf2_hmac("sha1", password.encode(), b"salt", 1000)
+    (folder / "passwords").write_text(f"analyst:1000:{b'salt'.hex()}:{digest.hex()}\n")
+    (folder / "token.key").write_bytes(base64.b64encode(key))
+    folder.chmod(0o755)
+
+    def encode(data):
+        return base64.urlsafe_b64encode(data).rstrip(b"=")
+
+    claims = b".".join(encode(json.dumps(part).encode()) for part in [{"alg": "HS256"}, {"sub": "analyst"}])
+    token = claims + b"." + encode(hmac.digest(key, claims, "sha256"))
+    return SimpleNamespace(folder=folder, password=password, token=token.decode())
+
+
+@pytest.fixture(scope="session")
+def cluster(secrets):
+    with throwaway(files=["tests/compose/trino.yml"], TRINO_SECRETS=str(secrets.folder)) as running:
+        running.trino = Presto(running.url("TRINO_PORT"))
+        running.trino.wait()
+        yield running
+
+
+@pytest.fixture
+def shard(cluster):
+    return cluster.shards[0].using(database="default")

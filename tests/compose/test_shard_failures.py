@@ -1,0 +1,90 @@
+"""A shard is killed, and after a restart and a rerun the rows and answers are exact."""
+
+import time
+
+import pytest
+
+from cli import load, presto_sketch, target
+from relay import Relay
+from shell import run
+
+ROWS = 40_000
+STATE = "AggregateFunction(prestoHLLUnion, String)"
+
+
+@pytest.fixture(scope="module")
+def source(cluster):
+    """Four batches of dense sketches. Presto gives them in another order each time."""
+    cluster.presto.rows(f"""CREATE TABLE memory.default.many AS SELECT high * 200 + low AS id, high % 7 AS day, hll FROM
+        (SELECT orderkey % 200 AS high, CAST(approx_set(orderkey * 8 + linenumber + shift) AS varbinary) AS hll
+         FROM tpch.tiny.lineitem CROSS JOIN UNNEST(ARRAY[0, 1000000, 2000000]) t(shift) GROUP BY 1)
+        CROSS JOIN UNNEST(sequence(0, {ROWS // 200 - 1})) t(low)""")
+    query = "SELECT * FROM (SELECT * FROM memory.default.many ORDER BY random() LIMIT 1000000)"
+    return ["--presto-url", cluster.presto.url, "--query", query, "--hll", "hll"]
+
+
+def assert_exact(cluster, shard, table, suffix=""):
+    totals = "SELECT day, count(*), sum(id), {} FROM {} GROUP BY day ORDER BY day"
+    prestos = totals.format("to_hex(CAST(merge(CAST(hll AS HyperLogLog)) AS varbinary))", "memory.default.many")
+    assert shard.rows(totals.format(f"hex(prestoHLLUnion{suffix}(hll))", table)) == cluster.presto.rows(prestos)
+
+
+def revive(cluster, service):
+    cluster.compose("start", service)
+    cluster.wait(service)
+
+
+@pytest.mark.parametrize(("service", "moment"), [("shard2", "sending"), ("shard2", "answering"), ("shard1", "sent")])
+def test_killed_during_an_import(cluster, shard, source, service, moment):
+    table = f"killed_{service}_{moment}"
+    cluster.create_sharded(table, "id UInt32, day UInt8, hll String", "id")
+    with Relay(shard.url, 2, moment, lambda: cluster.compose("kill", service)) as relay:
+        presto_sketch("import", *source, "--url", relay.url, *target(shard, table)[2:], "--retries", 1, status=1)
+    revive(cluster, service)
+    assert 0 < shard.value(f"SELECT count() FROM {table}") < ROWS
+    load(shard, *source, table=table)
+    assert_exact(cluster, shard, table)
+
+
+def test_a_batch_that_reached_only_one_shard(cluster, shard, source):
+    cluster.create_sharded("half", "id UInt32, day UInt8, hll String", "id")
+    load(shard, *source, table="half")
+    cluster.shards[1].raw("TRUNCATE TABLE half_local")
+    assert 0 < load(shard, *source, table="half")["rows_already_there"] < ROWS
+    assert_exact(cluster, shard, "half")
+
+
+def test_killed_during_a_background_merge(cluster, shard, source):
+    second = cluster.shards[1]
+    cluster.create_sharded(
+        "merging", f"id UInt32, day UInt8, hll {STATE}", "id", "AggregatingMergeTree ORDER BY (day, id)"
+    )
+    second.raw("SYSTEM STOP MERGES merging_local")
+    for _ in range(2):
+        load(shard, *source, table="merging")
+    second.raw("ALTER TABLE merging_local MODIFY SETTING merge_max_block_size = 1, min_age_to_force_merge_seconds = 1")
+    [container] = cluster.containers("shard2")
+
+    # A row at a time, the merge lasts long enough to be hit.
+    second.raw("SYSTEM START MERGES merging_local")
+    deadline = time.monotonic() + 60
+    while not second.value(
+        "SELECT countIf(progress BETWEEN 0.01 AND 0.5) FROM system.merges WHERE table = 'merging_local'"
+    ):
+        assert time.monotonic() < deadline, "no merge was seen"
+    run("docker", "kill", container)
+    unfinished = "ls /var/lib/clickhouse/clickhouse-data/data/default/merging_local/"
+    assert "tmp_merge" in cluster.compose("run", "--rm", "--no-deps", "-T", "shard2", "sh", "-c", unfinished)
+
+    revive(cluster, "shard2")
+    load(shard, *source, table="merging")
+    for each in cluster.shards:
+        each.raw("ALTER TABLE merging_local RESET SETTING merge_max_block_size")
+        each.raw("OPTIMIZE TABLE merging_local FINAL")
+    assert_exact(cluster, shard, "merging", "Merge")
+
+
+def test_a_random_sharding_key_is_named(cluster, shard, source):
+    cluster.create_sharded("scattered", "id UInt32, day UInt8, hll String", "rand()")
+    summary = load(shard, *source, "--dry-run", table="scattered")
+    assert not summary["exactly_once"] and "sharding key rand()" in summary["warnings"][0]

@@ -1,0 +1,17 @@
+# The tests add this to docker-compose.yml.
+services:
+  trino:
+    image: presto-sketches/trino
+    build:
+      context: target/images/trino
+      args:
+        BASE_IMAGE: ${BASE_IMAGE:-debian:trixie-slim}
+    ports:
+      - 127.0.0.1:${TRINO_PORT}:8080
+      - 127.0.0.1:${TRINO_TLS_PORT}:8443
+    volumes:
+      - ${TRINO_SECRETS}:/secrets:ro
+    healthcheck:
+      test: [CMD, answers, "8080", /v1/info, '"starting":false']
+      interval: 2s
+      start_period: 180s

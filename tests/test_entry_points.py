@@ -1,0 +1,47 @@
+"""The commands that a new user runs."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from cli import EXPORTS
+from harness import ROOT
+from harness.clickhouse import Server
+from shell import run
+
+
+def test_quickstart():
+    lines = run(ROOT / "scripts/quickstart").splitlines()
+    answers = [line.split() for line in lines if line.startswith("1995-")]
+    assert answers[0] == ["1995-05-30", "2600", "2600", "equal"] and [row[3] for row in answers] == ["equal"] * 4
+
+
+def test_the_release_runs_without_the_checkout_or_privileges():
+    ordinary = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        archive = run(ROOT / "scripts/release", folder).strip()
+        export = shutil.copy(EXPORTS / "presto-gzip.parquet", folder)
+        for path in [folder, *folder.iterdir()]:
+            path.chmod(0o777)
+        run(*ordinary, "tar", "-xf", archive, cwd=folder)
+        release = Path(archive.removesuffix(".tar.gz"))
+
+        server = Server(folder, release / "bin/clickhouse")
+        server.command[:0] = ordinary
+        with server:
+            tool = [*ordinary, release / "bin/presto-sketch"]
+            run(*tool, "import", export, "--url", server.url, "--table", "t", "--hll", "hll", cwd=folder)
+            assert server.value("SELECT prestoHLLCardinality(prestoHLLUnion(hll)) FROM t") == 10036
+            mapped = Path(f"/proc/{server.process.pid}/maps").read_text()
+        assert str(release / "lib") in mapped and str(ROOT) not in mapped
+
+
+def test_compose_tests_say_that_they_need_docker(tmp_path):
+    (tmp_path / "docker").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "docker").chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    done = subprocess.run([ROOT / "scripts/test-compose"], capture_output=True, text=True, env=environment)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (69, "", 1) and "Docker" in done.stderr
