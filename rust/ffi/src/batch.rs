@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use libc::c_void;
+use presto_sketches::kernel::prefetch;
 
 use crate::column::Column;
 use crate::pointer::{optional_slice, shared};
@@ -76,7 +77,15 @@ impl<State> Batch<'_, State> {
         let state = match self.places {
             _ if !self.keeps(row) => return None,
             Some(places) if places[row].is_null() => return None,
-            Some(places) => places[row].wrapping_add(self.place_offset).cast(),
+            Some(places) => {
+                // With many groups, each state is a cache miss.
+                if let Some(later) = places.get(row + 16) {
+                    let start = later.wrapping_add(self.place_offset);
+                    prefetch(start);
+                    prefetch(start.wrapping_add(size_of::<State>() - 1));
+                }
+                places[row].wrapping_add(self.place_offset).cast()
+            }
             None => self.only_state,
         };
         // SAFETY: a live state, by the contract of `psk_batch`. Borrowing `self` keeps the reference unique.
@@ -92,12 +101,19 @@ pub(crate) fn for_each_run(
     mut consume: impl FnMut(usize, &mut [u64]),
 ) {
     // Hosts often add a single row, which should not pay for clearing the long buffer.
-    let buffer: &mut [u64] = if rows.len() <= 8 { &mut [0; 8] } else { &mut [0; 256] };
+    let buffer: &mut [u64] = match rows.len() {
+        ..=8 => &mut [0; 8],
+        9..=256 => &mut [0; 128],
+        _ => &mut [0; 1024],
+    };
     let length = buffer.len();
     let mut first = rows.start;
     while first < rows.end {
         let hashes = &mut buffer[..length.min(rows.end - first)];
-        column.hash(first, hashes);
+        // A few cache lines at a time, so that fetching the next overlaps with hashing these.
+        for (first, hashes) in (first..).step_by(128).zip(hashes.chunks_mut(128)) {
+            column.hash(first, hashes);
+        }
         consume(first, hashes);
         first += length;
     }

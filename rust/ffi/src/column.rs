@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use libc::c_void;
 use presto_sketches::hash;
+use presto_sketches::kernel::{READ_AHEAD, prefetch};
 
 use crate::pointer::{optional_slice, shared, slice};
 use crate::status::{Failure, Outcome};
@@ -181,6 +182,9 @@ impl<'a> Column<'a> {
         to_word: impl Fn([u8; WIDTH]) -> u64,
     ) {
         let values = &self.data.as_chunks().0[first..first + words.len()];
+        // The next values arrive while these are hashed.
+        let next = values.as_ptr().cast::<u8>().wrapping_add(READ_AHEAD);
+        (0..size_of_val(values)).step_by(64).for_each(|offset| prefetch(next.wrapping_add(offset)));
         words.iter_mut().zip(values).for_each(|(word, &value)| *word = to_word(value));
     }
 

@@ -136,7 +136,9 @@ pub unsafe extern "C" fn psk_khll_insert_batch(
 
 fn insert(mut batch: Batch<'_, psk_khll>, x: &Column<'_>, y: &Column<'_>, shape: KhllShape) {
     for_each_run(x, batch.rows.clone(), |first, hashes| {
-        for (row, &hash) in (first..).zip(&*hashes).filter(|&(row, _)| !x.is_null(row) && !y.is_null(row)) {
+        let threshold = batch.only_state().map_or(i64::MAX, |state| state.0.threshold());
+        let candidates = (first..).zip(&*hashes).filter(|&(_, &hash)| hash as i64 <= threshold);
+        for (row, &hash) in candidates.filter(|&(row, _)| !x.is_null(row) && !y.is_null(row)) {
             if let Some(state) = batch.state(row) {
                 state.0.insert(hash, || y.khll_value_hash(row), shape);
             }

@@ -101,7 +101,19 @@ pub fn long_decimal_to_double<const WORDS: usize>(mut unscaled: [u64; WORDS], sc
 /// Murmur3 of exactly eight bytes.
 #[inline(always)]
 pub(crate) fn word(word: u64) -> u64 {
-    finish(mix_first(word), 0, 8)
+    finish_word(start_word(word))
+}
+
+/// The first half of [`word`].
+#[inline(always)]
+pub(crate) fn start_word(word: u64) -> u64 {
+    mix_first(word)
+}
+
+/// The second half of [`word`].
+#[inline(always)]
+pub(crate) fn finish_word(started: u64) -> u64 {
+    finish(started, 0, 8)
 }
 
 /// Up to seven bytes, zero-padded, by overlapping loads.

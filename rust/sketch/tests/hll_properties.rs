@@ -53,6 +53,39 @@ fn partial_builds_join_to_the_bytes_of_one_stream() {
 }
 
 #[test]
+fn a_borrowed_sketch_acts_as_a_copy_does() {
+    each_triple(|precision, [a, b, c]| {
+        let stored: &'static [u8] = build(a, precision).to_bytes().leak();
+        let [mut merged, mut inserted] = [(); 2].map(|()| Hll::from_static(stored).unwrap());
+        assert_eq!(merged.to_bytes(), stored);
+        merged.merge(&build(b, precision), MergeRules::BUILD).unwrap();
+        inserted.insert_all(c, precision);
+        assert_eq!(merged.to_bytes(), build(&[a, b].concat(), precision).to_bytes());
+        assert_eq!(inserted.to_bytes(), build(&[a, c].concat(), precision).to_bytes());
+    });
+}
+
+/// A large sparse sketch keeps its newest entries apart, which must not show at any moment.
+#[test]
+fn a_large_sparse_sketch_has_the_longest_run_of_each_prefix() {
+    let (mut rng, mut sketch, mut model) = (Rng::with_seed(8), Hll::new(), std::collections::BTreeMap::new());
+    let prefixes: Vec<u64> = (0..3000).map(|_| rng.u64(..1 << 26)).collect();
+    for step in 0..9000 {
+        let (prefix, run) = (prefixes[rng.usize(..=step / 3)], rng.u32(..38));
+        sketch.insert(prefix << 38 | 1 << (37 - run), Precision::MAX);
+        model.entry(prefix as u32).and_modify(|longest| *longest = run.max(*longest)).or_insert(run);
+        if step % 29 == 0 {
+            let entries: Vec<u8> =
+                model.iter().flat_map(|(prefix, run)| (prefix << 6 | run).to_le_bytes()).collect();
+            let mut copy = Hll::empty(Precision::MAX);
+            copy.merge(&sketch, MergeRules::UNION).unwrap();
+            assert_eq!([&sketch.to_bytes()[4..], &copy.to_bytes()[4..]], [entries.as_slice(); 2]);
+            assert_eq!(sketch.cardinality(), model.len() as u64);
+        }
+    }
+}
+
+#[test]
 fn writing_then_reading_changes_nothing() {
     each_triple(|precision, [_, set, _]| {
         let sketch = build(set, precision);

@@ -66,13 +66,29 @@ fn merge_registers() {
 fn merge_entries_and_insert_hashes() {
     each(|kernel, rng, registers| {
         let precision = precisions().find(|precision| precision.buckets() == registers.len()).unwrap();
-        let count = rng.usize(..3000);
+        let most = rng.choice([40, 3000]).unwrap();
+        let count = rng.usize(..most);
         let hashes = [hashes(rng, count), vec![0, u64::MAX]].concat();
         let expected = larger(registers, model_registers(&hashes, precision));
 
         let mut from_entries = registers.to_vec();
         kernel.merge_entries(&mut from_entries, &hashes.iter().map(|&hash| entry(hash)).collect::<Vec<_>>());
         assert_eq!(from_entries, expected, "{kernel:?}");
+        kernel.insert_hashes(registers, &hashes);
+        assert_eq!(registers, expected, "{kernel:?}");
+    });
+}
+
+/// With every register high, most hashes are passed over in groups.
+#[test]
+fn insert_hashes_into_a_large_build() {
+    each(|kernel, rng, registers| {
+        let precision = precisions().find(|precision| precision.buckets() == registers.len()).unwrap();
+        let smallest = rng.u8(5..12);
+        registers.iter_mut().for_each(|register| *register = smallest + *register % 2);
+        let hashes: Vec<u64> = (0..20_001).map(|_| rng.u64(..)).collect();
+        let expected = larger(registers, model_registers(&hashes, precision));
+        assert_ne!(registers, expected);
         kernel.insert_hashes(registers, &hashes);
         assert_eq!(registers, expected, "{kernel:?}");
     });

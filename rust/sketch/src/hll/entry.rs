@@ -29,11 +29,13 @@ pub fn max(a: Entry, b: Entry) -> Entry {
     u32::from_le_bytes(a).max(u32::from_le_bytes(b)).to_le_bytes()
 }
 
-/// The bucket and register that inserting the entry's hash would have given.
+/// The bucket that inserting the entry's hash would have raised, shifted left, and in the low byte its register.
 #[inline(always)]
-pub fn register(entry: Entry, precision: u32) -> (usize, u8) {
-    let word = u32::from_le_bytes(entry);
-    let (zeros, spare_bits) = ((word << precision).leading_zeros(), PREFIX_BITS - precision);
-    let zeros = if zeros < spare_bits { zeros } else { spare_bits + run(entry) };
-    ((word >> (32 - precision)) as usize, zeros as u8 + 1)
+pub fn register(entry: Entry, precision: u32) -> u32 {
+    let (word, spare_bits) = (u32::from_le_bytes(entry), PREFIX_BITS - precision);
+    let spare = prefix(entry) & ((1 << spare_bits) - 1);
+    // A float's exponent is the place of the highest set bit, and AVX2 has no vector instruction to count zeros.
+    let highest = ((spare as i32 as f32).to_bits() >> 23).wrapping_sub(127);
+    let value = if spare == 0 { spare_bits + run(entry) + 1 } else { spare_bits - highest };
+    word >> (32 - precision) << 8 | value
 }

@@ -10,6 +10,8 @@ mod view;
 pub(crate) use view::Form;
 pub use view::HllView;
 
+use std::borrow::Cow;
+
 use crate::kernel::{Kernel, portable};
 use crate::{Error, ErrorKind, Precision, Result, SwitchPoint};
 use sparse::Entries;
@@ -42,10 +44,11 @@ pub struct Hll(State);
 enum State {
     #[default]
     Nothing,
-    Sparse(Precision, Entries),
+    /// With the number of recent entries, as [`sparse::insert`] keeps it.
+    Sparse(Precision, Entries, u8),
     Dense(Precision, Box<[u8]>),
-    /// Validated dense bytes. A stored state is usually only read, so unpacking waits for a change.
-    Stored(Box<[u8]>),
+    /// Validated bytes of version 2. A stored state is usually only read, so unpacking waits for a change.
+    Stored(Cow<'static, [u8]>),
 }
 
 impl Hll {
@@ -58,7 +61,7 @@ impl Hll {
     /// Presto's `empty_approx_set`.
     #[inline]
     pub fn empty(precision: Precision) -> Self {
-        Self(State::Sparse(precision, Entries::new()))
+        Self(State::Sparse(precision, Entries::new(), 0))
     }
 
     /// Loads Presto's bytes. No bytes are no sketch.
@@ -67,7 +70,17 @@ impl Hll {
             return Ok(Self::new());
         }
         let view = HllView::parse(bytes)?;
-        Ok(if bytes[0] == dense::TAG_V2 { Self(State::Stored(bytes.into())) } else { view.into() })
+        Ok(if bytes[0] == dense::TAG_V2 { Self(State::Stored(bytes.to_vec().into())) } else { view.into() })
+    }
+
+    /// As [`from_bytes`](Self::from_bytes), with no copy until the sketch is changed.
+    pub fn from_static(bytes: &'static [u8]) -> Result<Self> {
+        match bytes.first() {
+            Some(&(sparse::TAG | dense::TAG_V2)) => {
+                HllView::parse(bytes).map(|_| Self(State::Stored(bytes.into())))
+            }
+            _ => Self::from_bytes(bytes),
+        }
     }
 
     /// `None` for no sketch.
@@ -75,7 +88,8 @@ impl Hll {
     pub fn view(&self) -> Option<HllView<'_>> {
         let (precision, form) = match &self.0 {
             State::Nothing => return None,
-            State::Sparse(precision, entries) => (*precision, Form::Sparse(entries)),
+            State::Sparse(precision, entries, 0) => (*precision, Form::Sparse(entries)),
+            State::Sparse(precision, entries, recent) => (*precision, Form::TwoRuns(entries, *recent)),
             State::Dense(precision, registers) => (*precision, Form::Registers(registers)),
             State::Stored(bytes) => return Some(HllView::reopen(bytes)),
         };
@@ -91,10 +105,8 @@ impl Hll {
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         match &self.0 {
-            State::Nothing => {}
-            State::Sparse(precision, entries) => sparse::write(*precision, entries, out),
-            State::Dense(precision, registers) => dense::write(*precision, registers, out),
             State::Stored(bytes) => out.extend_from_slice(bytes),
+            _ => self.view().iter().for_each(|view| view.write(out)),
         }
     }
 
@@ -108,11 +120,13 @@ impl Hll {
     /// Adds a hash from [`crate::hash`]. `precision` applies only if there is no sketch yet.
     #[inline]
     pub fn insert(&mut self, hash: u64, precision: Precision) {
-        if matches!(self.0, State::Nothing) {
-            *self = Self::empty(precision);
+        match self.0 {
+            State::Nothing => *self = Self::empty(precision),
+            State::Stored(_) => self.unpack(),
+            _ => {}
         }
-        if let State::Sparse(_, entries) = &mut self.0 {
-            sparse::insert(entries, entry::from_hash(hash));
+        if let State::Sparse(_, entries, recent) = &mut self.0 {
+            sparse::insert(entries, recent, entry::from_hash(hash));
             self.switch_if_full(SwitchPoint::Insert);
         } else {
             portable::insert_hashes(self.registers_mut(), &[hash]);
@@ -183,15 +197,28 @@ impl Hll {
 
     /// Merges a sketch whose precision is known to fit.
     fn absorb(&mut self, other: HllView<'_>) {
+        self.unpack();
         match (&mut self.0, other.form) {
-            (State::Sparse(_, entries), Form::Sparse(others)) => sparse::merge(entries, others),
+            (State::Sparse(_, entries, recent), Form::Sparse(others)) => {
+                sparse::merge(entries, recent, others)
+            }
+            (State::Sparse(_, entries, recent), Form::TwoRuns(others, second)) => {
+                let runs = <[_; 2]>::from(others.split_at(others.len() - usize::from(second)));
+                runs.into_iter().for_each(|run| sparse::merge(entries, recent, run));
+            }
             _ => other.merge_into(self.registers_mut()),
+        }
+    }
+
+    fn unpack(&mut self) {
+        if let State::Stored(bytes) = &self.0 {
+            *self = HllView::reopen(bytes).into();
         }
     }
 
     #[inline]
     fn switch_if_full(&mut self, switch_point: SwitchPoint) {
-        if matches!(&self.0, State::Sparse(precision, entries) if entries.len() > precision.sparse_limit(switch_point))
+        if matches!(&self.0, State::Sparse(precision, entries, _) if entries.len() > precision.sparse_limit(switch_point))
         {
             self.make_dense();
         }
@@ -217,7 +244,10 @@ impl From<HllView<'_>> for Hll {
     #[inline]
     fn from(view: HllView<'_>) -> Self {
         Self(match view.form {
-            Form::Sparse(entries) => State::Sparse(view.precision, Entries::from_slice(entries)),
+            Form::Sparse(entries) => State::Sparse(view.precision, Entries::from_slice(entries), 0),
+            Form::TwoRuns(entries, recent) => {
+                State::Sparse(view.precision, Entries::from_slice(entries), recent)
+            }
             _ => State::Dense(view.precision, view.registers().into()),
         })
     }

@@ -16,6 +16,10 @@ pub const HEADER_BYTES: usize = 4;
 const INLINE_ENTRIES: usize = 8;
 pub type Entries = SmallVec<[Entry; INLINE_ENTRIES]>;
 
+/// Up to this size, shifting the entries costs less than a second search. The default precision stays below it.
+const MAX_SHIFT: usize = 1024;
+const MAX_RECENT: u8 = 64;
+
 /// Reads what follows the tag and the precision.
 #[inline]
 pub fn read<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [Entry]> {
@@ -26,7 +30,7 @@ pub fn read<'a>(cursor: &mut Cursor<'a>) -> Result<&'a [Entry]> {
     cursor.items(count.into(), "the entries")
 }
 
-#[inline]
+#[inline(always)]
 pub fn validate(entries: &[Entry]) -> Result<()> {
     let valid = match entries.len() {
         ..=INLINE_ENTRIES => portable::entries_are_valid(entries),
@@ -57,20 +61,63 @@ pub fn write(precision: Precision, entries: &[Entry], out: &mut Vec<u8>) {
     out.extend_from_slice(entries.as_flattened());
 }
 
+/// Adds an entry. The last `recent` of `entries` are a sorted run of their own, so that a new entry does not shift a
+/// large sketch. No prefix is in both runs.
 #[inline]
-pub fn insert(entries: &mut Entries, new: Entry) {
-    let position = entries.partition_point(|&entry| entry::prefix(entry) < entry::prefix(new));
-    match entries.get_mut(position) {
-        Some(entry) if entry::prefix(*entry) == entry::prefix(new) => *entry = entry::max(*entry, new),
-        _ => entries.insert(position, new),
+pub fn insert(entries: &mut Entries, recent: &mut u8, new: Entry) {
+    let is_new = |entries: &[Entry]| entries.iter().all(|&old| entry::prefix(old) != entry::prefix(new));
+    if entries.len() < INLINE_ENTRIES && is_new(entries) {
+        // Sinking it with no branch on the values beats a search and a call to shift a few bytes.
+        let mut larger = u32::from_le_bytes(new);
+        for entry in entries.iter_mut() {
+            let old = u32::from_le_bytes(*entry);
+            (*entry, larger) = (old.min(larger).to_le_bytes(), old.max(larger));
+        }
+        return entries.push(larger.to_le_bytes());
+    }
+    let settled = entries.len() - usize::from(*recent);
+    let mut position = place(&entries[..settled], new);
+    let is_at = |entries: &[Entry], position| {
+        entries.get(position).is_some_and(|&old| entry::prefix(old) == entry::prefix(new))
+    };
+    let is_large = settled > MAX_SHIFT;
+    if is_large && !is_at(entries, position) {
+        position = settled + place(&entries[settled..], new);
+    }
+    if is_at(entries, position) {
+        entries[position] = entry::max(entries[position], new);
+        return;
+    }
+    entries.insert(position, new);
+    *recent += u8::from(is_large);
+    if *recent == MAX_RECENT {
+        settle(entries, std::mem::take(recent));
     }
 }
 
-pub fn merge(entries: &mut Entries, other: &[Entry]) {
+#[inline]
+fn place(entries: &[Entry], new: Entry) -> usize {
+    entries.partition_point(|&entry| entry::prefix(entry) < entry::prefix(new))
+}
+
+/// Sorts the last `recent` entries in, moving each of the others at most once.
+pub fn settle(entries: &mut [Entry], recent: u8) {
+    let mut end = entries.len() - usize::from(recent);
+    let waiting = SmallVec::<[Entry; MAX_RECENT as usize]>::from_slice(&entries[end..]);
+    for (smaller, &entry) in waiting.iter().enumerate().rev() {
+        let position = place(&entries[..end], entry);
+        entries.copy_within(position..end, position + smaller + 1);
+        entries[position + smaller] = entry;
+        end = position;
+    }
+}
+
+pub fn merge(entries: &mut Entries, recent: &mut u8, other: &[Entry]) {
     // Searching keeps a small input from costing a pass over a large state.
     if other.len() <= 2 + entries.len() / 16 {
-        return other.iter().for_each(|&entry| insert(entries, entry));
+        return other.iter().for_each(|&entry| insert(entries, recent, entry));
     }
+    settle(entries, std::mem::take(recent));
     // Merging from the back needs no second array. Shared prefixes leave a gap, closed at the end.
     let (mut ours, mut theirs) = (entries.len(), other.len());
     let mut written = ours + theirs;

@@ -19,6 +19,8 @@ pub struct HllView<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Form<'a> {
     Sparse(&'a [Entry]),
+    /// Sparse entries, of which the last so many are a second sorted run.
+    TwoRuns(&'a [Entry], u8),
     Packed(Packed<'a>),
     Registers(&'a [u8]),
 }
@@ -37,7 +39,7 @@ impl<'a> HllView<'a> {
         match &view.form {
             Form::Sparse(entries) => sparse::validate(entries)?,
             Form::Packed(packed) => packed.validate()?,
-            Form::Registers(_) => {}
+            Form::TwoRuns(..) | Form::Registers(_) => {}
         }
         Ok(view)
     }
@@ -78,7 +80,7 @@ impl<'a> HllView<'a> {
     /// Whether the sketch lists hashes, rather than holding a register per bucket.
     #[inline]
     pub fn is_sparse(&self) -> bool {
-        matches!(self.form, Form::Sparse(_))
+        matches!(self.form, Form::Sparse(_) | Form::TwoRuns(..))
     }
 
     /// Whether this is a sparse sketch of nothing, which merges with any precision.
@@ -91,7 +93,7 @@ impl<'a> HllView<'a> {
     #[inline]
     pub fn cardinality(&self) -> u64 {
         match self.form {
-            Form::Sparse(entries) => estimator::sparse(entries.len()),
+            Form::Sparse(entries) | Form::TwoRuns(entries, _) => estimator::sparse(entries.len()),
             _ => estimator::dense(self.precision, &self.registers()),
         }
     }
@@ -104,7 +106,9 @@ impl<'a> HllView<'a> {
             return Err(Error::new(ErrorKind::BadArgument, cause));
         }
         Ok(match self.form {
-            Form::Sparse(entries) => estimator::sparse_bounds(entries.len(), standard_deviations),
+            Form::Sparse(entries) | Form::TwoRuns(entries, _) => {
+                estimator::sparse_bounds(entries.len(), standard_deviations)
+            }
             _ => estimator::dense_bounds(self.precision, self.cardinality(), standard_deviations),
         })
     }
@@ -124,6 +128,11 @@ impl<'a> HllView<'a> {
     pub fn write(&self, out: &mut Vec<u8>) {
         match self.form {
             Form::Sparse(entries) => sparse::write(self.precision, entries, out),
+            Form::TwoRuns(entries, recent) => {
+                sparse::write(self.precision, entries, out);
+                let start = out.len() - size_of_val(entries);
+                sparse::settle(out[start..].as_chunks_mut().0, recent);
+            }
             _ => self.write_dense(out),
         }
     }
@@ -138,7 +147,9 @@ impl<'a> HllView<'a> {
     pub(crate) fn merge_into(&self, registers: &mut [u8]) {
         match self.form {
             Form::Sparse(entries @ [_]) => portable::merge_entries(registers, entries),
-            Form::Sparse(entries) => Kernel::best().merge_entries(registers, entries),
+            Form::Sparse(entries) | Form::TwoRuns(entries, _) => {
+                Kernel::best().merge_entries(registers, entries)
+            }
             _ if registers.len() < self.precision.buckets() => dense::fold_into(registers, &self.registers()),
             Form::Packed(packed) => packed.merge_into(registers),
             Form::Registers(other) => Kernel::best().merge_registers(registers, other),

@@ -12,6 +12,21 @@ mod x86;
 
 use std::sync::LazyLock;
 
+/// How many bytes ahead to fetch. In a column the next rows follow, and the CPU's own fetching stops at each page.
+pub const READ_AHEAD: usize = 4096;
+
+/// Asks the CPU to start loading this address into its cache. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has this instruction, which reads nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// A back end that this CPU can run. Holding one is the proof that calling it is safe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernel(Backend);

@@ -2,6 +2,9 @@
 //!
 //! They are always inlined, so that each x86 back end gets its own copy with its own instructions.
 
+use std::hint::black_box;
+
+use super::{READ_AHEAD, prefetch};
 use crate::hash;
 use crate::hll::entry::{self, Entry};
 
@@ -22,22 +25,49 @@ pub fn merge_registers(registers: &mut [u8], other: &[u8]) {
 
 #[inline(always)]
 pub fn merge_entries(registers: &mut [u8], entries: &[Entry]) {
+    const GROUP: usize = 16;
     let precision = registers.len().trailing_zeros();
-    for &entry in entries {
-        let (bucket, value) = entry::register(entry, precision);
-        registers[bucket] = registers[bucket].max(value);
+    let Some(&last_group) = entries.last_chunk::<GROUP>() else {
+        return entries.iter().for_each(|&entry| raise(registers, entry::register(entry, precision)));
+    };
+    // The last group overlaps the one before it, and merging an entry twice does no harm.
+    let mut decoded = [0; GROUP];
+    for group in entries[..entries.len() - 1].as_chunks::<GROUP>().0.iter().chain([&last_group]) {
+        prefetch(group.as_ptr().cast::<u8>().wrapping_add(READ_AHEAD));
+        for index in 0..GROUP {
+            decoded[index] = entry::register(group[index], precision);
+        }
+        // Decoding is vectorised only if the compiler keeps the scattered stores out of its loop.
+        for &register in black_box(&decoded) {
+            raise(registers, register);
+        }
     }
+}
+
+#[inline(always)]
+fn raise(registers: &mut [u8], bucket_and_value: u32) {
+    // The mask changes nothing, but spares a bounds check.
+    let register = &mut registers[(bucket_and_value >> 8) as usize & (registers.len() - 1)];
+    *register = (*register).max(bucket_and_value as u8);
 }
 
 #[inline(always)]
 pub fn insert_hashes(registers: &mut [u8], hashes: &[u64]) {
     let precision = registers.len().trailing_zeros();
+    // Only a hash with as many zeros as the smallest register can raise any. In a large build few have.
+    let smallest = if registers.len() <= 16 * hashes.len() { range(registers).0 } else { 0 };
+    let must_be_zero = !(u64::MAX >> smallest) >> precision;
     // Stops the run of zeros at the end of the hash.
     let sentinel = 1 << (precision - 1);
-    for &hash in hashes {
-        let bucket = (hash >> (64 - precision)) as usize;
-        let value = (hash << precision | sentinel).leading_zeros() as u8 + 1;
-        registers[bucket] = registers[bucket].max(value);
+    for group in hashes.chunks(16) {
+        if smallest >= 6 && !group.iter().fold(false, |found, hash| found | (hash & must_be_zero == 0)) {
+            continue;
+        }
+        for &hash in group {
+            let bucket = (hash >> (64 - precision)) as usize;
+            let value = (hash << precision | sentinel).leading_zeros() as u8 + 1;
+            registers[bucket] = registers[bucket].max(value);
+        }
     }
 }
 
@@ -77,8 +107,12 @@ pub fn zeros_and_sum(registers: &[u8]) -> (usize, f64) {
 
 #[inline(always)]
 pub fn hash_words(words: &mut [u64]) {
+    // In one loop the chain of multiplications is too long for the CPU to overlap one word's with the next's.
+    for word in &mut *words {
+        *word = hash::start_word(*word);
+    }
     for word in words {
-        *word = hash::word(*word);
+        *word = hash::finish_word(*word);
     }
 }
 

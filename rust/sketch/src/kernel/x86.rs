@@ -25,31 +25,32 @@ macro_rules! backend {
     )*};
 }
 
-// Both merges widen each delta byte `hl` to the 16-bit lane `00hl`. Then `(lane >> 4 | lane << 8) & 0f0f`
-// is `0l0h`, which in memory is the two buckets in order, with no shuffle across lanes.
-
 pub mod avx2 {
     use std::arch::x86_64::*;
 
-    use crate::kernel::portable;
+    use crate::kernel::{READ_AHEAD, portable, prefetch};
 
     backend!("avx2", "bmi2", "lzcnt");
 
     #[target_feature(enable = "avx2")]
     pub fn merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8) {
-        let (register_groups, register_tail) = registers.as_chunks_mut::<32>();
-        let (delta_groups, delta_tail) = deltas.as_chunks::<16>();
+        let (register_groups, register_tail) = registers.as_chunks_mut::<64>();
+        let (delta_groups, delta_tail) = deltas.as_chunks::<32>();
         let (base, nibble) = (_mm256_set1_epi8(baseline as i8), _mm256_set1_epi8(15));
         for (registers, deltas) in register_groups.iter_mut().zip(delta_groups) {
-            // SAFETY: the arrays are 16 and 32 bytes long, and these loads need no alignment.
-            let (packed, current) = unsafe {
-                (_mm_loadu_si128(deltas.as_ptr().cast()), _mm256_loadu_si256(registers.as_ptr().cast()))
-            };
-            let lanes = _mm256_cvtepu8_epi16(packed);
-            let spread = _mm256_or_si256(_mm256_srli_epi16::<4>(lanes), _mm256_slli_epi16::<8>(lanes));
-            let values = _mm256_add_epi8(_mm256_and_si256(spread, nibble), base);
-            // SAFETY: the array is 32 bytes long, and this store needs no alignment.
-            unsafe { _mm256_storeu_si256(registers.as_mut_ptr().cast(), _mm256_max_epu8(current, values)) };
+            prefetch(deltas.as_ptr().wrapping_add(READ_AHEAD));
+            // SAFETY: the array is 32 bytes long, and this load needs no alignment.
+            let packed = unsafe { _mm256_loadu_si256(deltas.as_ptr().cast()) };
+            // Interleaving works within each half of a vector, so the middle quarters change places first.
+            let packed = _mm256_permute4x64_epi64::<0b11_01_10_00>(packed);
+            let even = _mm256_and_si256(_mm256_srli_epi16::<4>(packed), nibble);
+            let odd = _mm256_and_si256(packed, nibble);
+            let halves = [_mm256_unpacklo_epi8(even, odd), _mm256_unpackhi_epi8(even, odd)];
+            for (registers, deltas) in registers.as_chunks_mut::<32>().0.iter_mut().zip(halves) {
+                let (place, values) = (registers.as_mut_ptr().cast(), _mm256_add_epi8(deltas, base));
+                // SAFETY: the array is 32 bytes long, and neither access needs alignment.
+                unsafe { _mm256_storeu_si256(place, _mm256_max_epu8(_mm256_loadu_si256(place), values)) };
+            }
         }
         portable::merge_deltas(register_tail, delta_tail, baseline);
     }
@@ -58,16 +59,19 @@ pub mod avx2 {
 pub mod avx512 {
     use std::arch::x86_64::*;
 
-    use crate::kernel::portable;
+    use crate::kernel::{READ_AHEAD, portable, prefetch};
 
     backend!("avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "bmi2", "lzcnt");
 
+    /// Widens each delta byte `hl` to the 16-bit lane `00hl`. Then `(lane >> 4 | lane << 8) & 0f0f` is `0l0h`, which
+    /// in memory is the two buckets in order.
     #[target_feature(enable = "avx512f", enable = "avx512bw")]
     pub fn merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8) {
         let (register_groups, register_tail) = registers.as_chunks_mut::<64>();
         let (delta_groups, delta_tail) = deltas.as_chunks::<32>();
         let (base, nibble) = (_mm512_set1_epi8(baseline as i8), _mm512_set1_epi8(15));
         for (registers, deltas) in register_groups.iter_mut().zip(delta_groups) {
+            prefetch(deltas.as_ptr().wrapping_add(READ_AHEAD));
             // SAFETY: the arrays are 32 and 64 bytes long, and these loads need no alignment.
             let (packed, current) = unsafe {
                 (_mm256_loadu_si256(deltas.as_ptr().cast()), _mm512_loadu_si512(registers.as_ptr().cast()))

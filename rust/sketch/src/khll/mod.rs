@@ -85,10 +85,15 @@ impl Khll {
     /// `shape` applies only if there is no sketch yet.
     #[inline]
     pub fn insert(&mut self, x_hash: u64, y_hash: impl FnOnce() -> u64, shape: KhllShape) {
-        let key = x_hash as i64;
-        if self.0.as_ref().is_none_or(|table| key <= table.threshold()) {
-            self.insert_kept(key, y_hash(), shape);
+        if x_hash as i64 <= self.threshold() {
+            self.insert_kept(x_hash as i64, y_hash(), shape);
         }
+    }
+
+    /// A row whose hash of x, as a signed number, is above this cannot change the sketch. It never rises.
+    #[inline]
+    pub fn threshold(&self) -> i64 {
+        self.0.as_ref().map_or(i64::MAX, Table::threshold)
     }
 
     #[inline(never)]
