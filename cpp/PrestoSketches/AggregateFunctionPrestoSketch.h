@@ -1,6 +1,7 @@
 #pragma once
 
 #include <AggregateFunctions/IAggregateFunction.h>
+#include <Common/Arena.h>
 #include <Common/Exception.h>
 #include <DataTypes/DataTypeFactory.h>
 #include <IO/ReadBuffer.h>
@@ -65,10 +66,10 @@ public:
 
     std::unordered_set<size_t> getArgumentsThatCanBeOnlyNull() const override { return {0, 1}; }
 
-    size_t sizeOfData() const override { return Kind::size(); }
+    size_t sizeOfData() const override { return state_size; }
     size_t alignOfData() const override { return Kind::alignment(); }
     bool hasTrivialDestructor() const override { return false; }
-    bool allocatesMemoryInArena() const override { return false; }
+    bool allocatesMemoryInArena() const override { return Kind::can_borrow; }
 
     /// Fails only for a null place, and allocates nothing.
     void create(AggregateDataPtr __restrict place) const override { Kind::create(state(place), nullptr); }
@@ -132,7 +133,7 @@ public:
         out.write(bytes.data(), bytes.size());
     }
 
-    void deserialize(AggregateDataPtr __restrict place, ReadBuffer & in, std::optional<size_t>, Arena *) const override
+    void deserialize(AggregateDataPtr __restrict place, ReadBuffer & in, std::optional<size_t>, Arena * arena) const override
     {
         UInt64 size = 0;
         readVarUInt(size, in);
@@ -142,7 +143,7 @@ public:
 
         if (size <= in.available())
         {
-            call(name, Kind::deserialize, state(place), bytesOf({in.position(), size}), size);
+            load(place, {in.position(), size}, arena);
             in.position() += size;
             return;
         }
@@ -158,14 +159,35 @@ public:
             bytes.append(in.position(), count);
             in.position() += count;
         }
-        call(name, Kind::deserialize, state(place), bytesOf(bytes), size);
+        load(place, bytes, arena);
     }
 
     void insertResultInto(AggregateDataPtr __restrict place, IColumn & to, Arena *) const override
     {
         Buffer bytes;
-        call(name, Kind::serialize, state(place), bytes.out());
-        to.insertData(bytes.data(), bytes.size());
+        insertResult(place, bytes, to);
+    }
+
+    /// With many small groups, a buffer and a cache miss for each would take most of the query's time.
+    /// The caller has let go of the states, so each is destroyed here, whether or not a result fails.
+    void insertResultIntoBatch(size_t row, size_t end, AggregateDataPtr * places, size_t offset, IColumn & to, Arena *) const override
+    {
+        try
+        {
+            for (Buffer bytes; row < end; ++row)
+            {
+                const char * later = places[std::min(row + 16, end - 1)] + offset;
+                __builtin_prefetch(later);
+                __builtin_prefetch(later + state_size - 1);
+                insertResult(places[row] + offset, bytes, to);
+                destroy(places[row] + offset);
+            }
+        }
+        catch (...)
+        {
+            this->destroyBatch(row, end, places, offset);
+            throw;
+        }
     }
 
 private:
@@ -174,6 +196,7 @@ private:
 
     const std::string_view name;
     const Options options;
+    const size_t state_size = Kind::size();
     std::vector<ColumnLayout> layouts;
 
     static State * state(AggregateDataPtr place) { return reinterpret_cast<State *>(place); }
@@ -182,6 +205,23 @@ private:
     static psk_batch into(AggregateDataPtr place, size_t begin, size_t end)
     {
         return {.begin = begin, .end = end, .state = place, .places = nullptr, .place_offset = 0, .filter = nullptr};
+    }
+
+    /// In the arena the bytes cost no allocation each, and ClickHouse sees their size when it decides how many rows to read.
+    void load(AggregateDataPtr place, std::string_view bytes, [[maybe_unused]] Arena * arena) const
+    {
+        if constexpr (Kind::can_borrow)
+        {
+            if (arena && bytes.size() > state_size)
+                return call(name, Kind::borrow, state(place), bytesOf({arena->insert(bytes.data(), bytes.size()), bytes.size()}), bytes.size());
+        }
+        call(name, Kind::deserialize, state(place), bytesOf(bytes), bytes.size());
+    }
+
+    void insertResult(ConstAggregateDataPtr place, Buffer & bytes, IColumn & to) const
+    {
+        call(name, Kind::serialize, state(place), bytes.out());
+        to.insertData(bytes.data(), bytes.size());
     }
 
     void expectColumnsOf(const DataTypes & types)

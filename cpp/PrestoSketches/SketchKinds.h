@@ -29,6 +29,8 @@ struct HLL
     static constexpr auto merge = psk_hll_merge;
     static constexpr auto serialize = psk_hll_serialize;
     static constexpr auto deserialize = psk_hll_deserialize;
+    static constexpr bool can_borrow = true;
+    static constexpr auto borrow = psk_hll_deserialize_borrowed;
 };
 
 struct KHLL
@@ -52,6 +54,7 @@ struct KHLL
     static constexpr auto merge = psk_khll_merge;
     static constexpr auto serialize = psk_khll_serialize;
     static constexpr auto deserialize = psk_khll_deserialize;
+    static constexpr bool can_borrow = false;
 
     static psk_status insert(const psk_batch * batch, Options options, const psk_column * columns, psk_error * error)
     {

@@ -70,6 +70,7 @@ static void test_hll(void)
     CHECK(bytes.size == 2053 && bytes.data[0] == 3);
 
     psk_hll * copy = new_hll();
+    OK(psk_hll_deserialize_borrowed(copy, bytes.data, bytes.size, &error));
     OK(psk_hll_deserialize(copy, bytes.data, bytes.size, &error));
     OK(psk_hll_merge(copy, options, copy, &error));
     OK(psk_hll_merge(copy, options, built, &error));

@@ -6,7 +6,10 @@ use presto_sketches::{Hll, Khll, KhllShape, MergeRules, Precision, SwitchPoint, 
 fn hll(stored: &[u8], other: &[u8]) {
     let mut merged = Hll::new();
     let outcome = merged.merge_bytes(stored, MergeRules::UNION);
-    let Ok(mut loaded) = Hll::from_bytes(stored) else { return assert!(outcome.is_err()) };
+    // SAFETY: `loaded` is dropped before the bytes are.
+    let lasting: &'static [u8] = unsafe { &*std::ptr::from_ref(stored) };
+    let load = if other.len().is_multiple_of(2) { Hll::from_static } else { Hll::from_bytes };
+    let Ok(mut loaded) = load(lasting) else { return assert!(outcome.is_err()) };
     assert_eq!(loaded.cardinality(), merged.cardinality());
     assert_eq!(Hll::from_bytes(&loaded.to_bytes()).unwrap().cardinality(), loaded.cardinality());
 

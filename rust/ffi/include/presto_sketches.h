@@ -199,6 +199,12 @@ enum psk_status psk_hll_deserialize(struct psk_hll *state,
                                     size_t length,
                                     struct psk_error *error);
 
+// `psk_hll_deserialize` with no copy. The bytes must stay in place and unchanged until the state is destroyed.
+enum psk_status psk_hll_deserialize_borrowed(struct psk_hll *state,
+                                             const uint8_t *bytes,
+                                             size_t length,
+                                             struct psk_error *error);
+
 // The precision that Presto picks for a `max_standard_error`.
 enum psk_status psk_hll_precision(double max_standard_error, uint8_t *precision, struct psk_error *error);
 

@@ -199,6 +199,23 @@ pub unsafe extern "C" fn psk_hll_deserialize(
     }
 }
 
+/// `psk_hll_deserialize` with no copy. The bytes must stay in place and unchanged until the state is destroyed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_deserialize_borrowed(
+    state: *mut psk_hll,
+    bytes: *const u8,
+    length: usize,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract. The bytes outlive the state, and a merge from it copies what it takes.
+    unsafe {
+        guard(error, || {
+            exclusive(state)?.0 = Hll::from_static(slice(bytes, length)?)?;
+            Ok(())
+        })
+    }
+}
+
 /// The precision that Presto picks for a `max_standard_error`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn psk_hll_precision(

@@ -107,13 +107,20 @@ public:
         std::atomic<bool> &,
         Arena * arena) const override
     {
-        consume(0, count, sources, offset, [&](size_t row) { self().merge(targets[row] + offset, sources[row] + offset, arena); });
-    }
-
-    void
-    insertResultIntoBatch(size_t begin, size_t end, AggregateDataPtr * places, size_t offset, IColumn & to, Arena * arena) const override
-    {
-        consume(begin, end, places, offset, [&](size_t row) { self().insertResultInto(places[row] + offset, to, arena); });
+        size_t row = 0;
+        try
+        {
+            for (; row < count; ++row)
+            {
+                self().merge(targets[row] + offset, sources[row] + offset, arena);
+                self().destroy(sources[row] + offset);
+            }
+        }
+        catch (...)
+        {
+            destroyBatch(row, count, sources, offset);
+            throw;
+        }
     }
 
     void destroyBatch(size_t begin, size_t end, AggregateDataPtr * places, size_t offset) const noexcept override
@@ -162,25 +169,6 @@ private:
     {
         const std::span rows_with_values(sparse.getOffsetsData().data(), sparse.getOffsetsData().size());
         return static_cast<size_t>(std::ranges::lower_bound(rows_with_values, row) - rows_with_values.begin());
-    }
-
-    /// Destroys each state exactly once, after `use`, or instead of it once `use` has thrown.
-    template <typename Use>
-    void consume(size_t row, size_t end, AggregateDataPtr * places, size_t offset, Use use) const
-    {
-        try
-        {
-            for (; row < end; ++row)
-            {
-                use(row);
-                self().destroy(places[row] + offset);
-            }
-        }
-        catch (...)
-        {
-            destroyBatch(row, end, places, offset);
-            throw;
-        }
     }
 };
 
