@@ -1,0 +1,1 @@
+"""Our speed beside the peers', in one run. scripts/bench starts it."""

@@ -1,0 +1,45 @@
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import containment, growth, importer, queries
+from benchmarks.report import HEADER, QUERY_LOG, Report
+from harness import ROOT
+from harness.clickhouse import Server
+
+
+PARTS = {
+    "unions": queries.unions,
+    "builds": queries.builds,
+    "presto": queries.against_presto,
+    "growth": growth.growth,
+    "imports": importer.imports,
+    "unpatched": importer.unpatched,
+}
+
+parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures our speed beside the peers'.")
+parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (the default is all), or containment")
+parser.add_argument("--charts", action="store_true", help="also draw the chart in docs/")
+options = parser.parse_args()
+if options.parts != ["containment"] and not set(options.parts) <= set(PARTS):
+    parser.error(f"there is no such set of parts: {' '.join(options.parts)}")
+
+with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder, Server(Path(folder), config=QUERY_LOG) as server:
+    if options.parts == ["containment"]:
+        by_share, by_size = containment.by_containment(server), containment.by_size(server)
+        for name, results in [("true containment", by_share), ("size ratio", by_size)]:
+            for value, cuts in results.items():
+                print(f"{name} {value:g}: percentiles 5, 50, 95 are {', '.join(f'{cut:.3f}' for cut in cuts)}")
+        if options.charts:
+            from benchmarks import charts
+
+            charts.containment(by_share, by_size, ROOT / "docs/containment.svg")
+    else:
+        report = Report()
+        print(HEADER)
+        for part in options.parts or PARTS:
+            PARTS[part](report, server)
+        if options.charts:
+            from benchmarks import charts
+
+            charts.speed(report.speedups, ROOT / "docs/speed.svg")

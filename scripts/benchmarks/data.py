@@ -1,0 +1,43 @@
+"""The benchmarks' tables. Every sketch is built from values of its own."""
+
+from harness.clickhouse import Client
+
+UNIFORM = "(cityHash64(number) % 1000000 / 1e6)"
+VALUES = "range(number * 100000, number * 100000 + toUInt64({}))"
+# From 600 to 77,000 values, most of them small.
+DENSE = VALUES.format(f"600 * exp2(7 * pow({UNIFORM}, 3))")
+# 42% have at most 250 entries, which is 1 KB. Half of the rest are larger sparse ones, and half are dense.
+MIXED = VALUES.format(
+    f"multiIf({UNIFORM} < 0.42, 1 + number % 250, {UNIFORM} < 0.71, 256 + number % 255, 600 + number % 999)"
+)
+
+# Each is a Memory table. A name ending in _disk is the same rows in a MergeTree.
+TABLES = {
+    "dense": f"SELECT number AS id, arrayReduce('prestoHLL', {DENSE}) AS s FROM numbers_mt(200000)",
+    "states": "SELECT id, initializeAggregation('prestoHLLUnionState', s) AS s FROM dense",
+    "uniq": f"SELECT number AS id, arrayReduce('uniqHLL12State', {DENSE}) AS s FROM numbers_mt(200000)",
+    "sparse": f"SELECT arrayReduce('prestoHLL', {VALUES.format(100)}) AS s FROM numbers_mt(200000)",
+    "mixed": f"SELECT arrayReduce('prestoHLL', {MIXED}) AS s FROM numbers_mt(1000000)",
+    "integers": "SELECT number AS x FROM numbers(50000000)",
+    "strings": """WITH toString(reinterpretAsUUID(sipHash128(number))) AS id
+        SELECT substring(id, 1, 16 + cityHash64(number) % 21) AS x FROM numbers(10000000)""",
+    "pairs": "SELECT toInt64(number % 1000003) AS x, toInt64(number) AS y FROM numbers(10000000)",
+    "khlls": """SELECT prestoKHLL(intDiv(number, 10000) * 500 + number % 5000, number) AS s
+        FROM numbers(10000000) GROUP BY intDiv(number, 10000)""",
+}
+
+
+def table(server: Client, name: str) -> str:
+    """Makes the table, unless it is there, and returns its name."""
+    if server.value(f"EXISTS {name}"):
+        return name
+    if name.endswith("_disk"):
+        server.raw(f"CREATE TABLE {name} ENGINE = MergeTree ORDER BY () AS SELECT * FROM {table(server, name[:-5])}")
+        server.raw(f"OPTIMIZE TABLE {name} FINAL")
+    else:
+        if name == "states":
+            table(server, "dense")
+        # Small blocks for the arrays of values, then squashed to the size that a table's reader gives.
+        blocks = {"max_block_size": 512, "min_insert_block_size_rows": 8192} if "range(" in TABLES[name] else {}
+        server.using(**blocks).raw(f"CREATE TABLE {name} ENGINE = Memory AS {TABLES[name]}")
+    return name

@@ -1,0 +1,99 @@
+"""The importer, and the route for servers that cannot be patched."""
+
+import os
+import subprocess
+import time
+import urllib.parse
+import urllib.request
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.data import table
+from benchmarks.peer import export
+from benchmarks.queries import UNION, UNIQ_MERGE
+from benchmarks.report import Report, Run, check, race
+from harness import DIST
+from harness.clickhouse import HTTP, STOCK, NewestStock, Server
+
+TOOL = DIST / "bin/presto-sketch"
+
+
+def run_import(server: Server, path: Path, *options: str) -> Run:
+    server.raw("DROP TABLE IF EXISTS imported SYNC")
+    command = [str(TOOL), "import", str(path), "--url", server.url, "--table", "imported", "--hll", "s", *options]
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    check(status == 0, "an import failed")
+    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def post(server: Server, statement: str, path: Path) -> Run:
+    start = time.perf_counter()
+    with path.open("rb") as file:
+        url = f"{server.url}/?{urllib.parse.urlencode({'query': statement})}"
+        HTTP.open(urllib.request.Request(url, file, {"Content-Length": str(path.stat().st_size)})).close()
+    return Run(time.perf_counter() - start)
+
+
+def best_of_three(*contestants: Callable[[], Run]) -> list[Run]:
+    rounds = [[contestant() for contestant in contestants] for _ in range(3)]
+    return [
+        Run(min(run.seconds for run in runs), max(run.peak_bytes for run in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
+
+
+def imports(report: Report, server: Server) -> None:
+    dense = table(server, "dense")
+    copies = " UNION ALL ".join(f"SELECT id + {copy * 200000} AS id, s FROM {dense}" for copy in range(5))
+    million = export(server, "million", copies)
+    tenth = export(server, "tenth", f"SELECT id, s FROM {dense} LIMIT 100000")
+    answer = server.value(UNION + dense)
+
+    def finish(run: Run) -> Run:
+        """Also stops the table's merges from running into the next turn."""
+        totals = server.rows("SELECT count(), prestoHLLCardinality(prestoHLLUnion(s)) FROM imported")
+        check(totals == [[1_000_000, answer]], "the imported rows differ")
+        server.raw("DROP TABLE imported SYNC")
+        return run
+
+    def own_insert() -> Run:
+        server.raw("CREATE OR REPLACE TABLE imported (id UInt64, s String) ENGINE = MergeTree ORDER BY ()")
+        return finish(post(server, "INSERT INTO imported FORMAT Parquet", million))
+
+    ours, theirs = best_of_three(lambda: finish(run_import(server, million)), own_insert)
+    report.within("import of 1,000,000 dense sketches", ours.seconds, "`INSERT … FORMAT Parquet`", theirs.seconds, 1.5)
+    report.memory("its peak memory", ours.peak_bytes, "the limit", 256_000_000, 1)
+    report.memory("its peak memory", ours.peak_bytes, "for 100,000 rows", run_import(server, tenth).peak_bytes, None)
+    server.raw("DROP TABLE imported SYNC")
+
+
+def unpatched(report: Report, server: Server) -> None:
+    path = export(server, "dense", f"SELECT id, s FROM {table(server, 'dense')}")
+    states = server.folder / "clickhouse-data/user_files/uniq"
+    server.raw(f"INSERT INTO FUNCTION file('uniq', RowBinary) SELECT s FROM {table(server, 'uniq')}")
+    [native] = race(server, UNION + "dense")
+    for stock in [Server(server.folder / "stock", STOCK), NewestStock(server.folder / "newest")]:
+        with stock:
+            version = ".".join(stock.value("SELECT version()").split(".")[:2])
+            subprocess.run([TOOL, "install-functions", "--url", stock.url], check=True, stdout=subprocess.DEVNULL)
+            if not isinstance(stock, NewestStock):
+                converting, plain = best_of_three(
+                    partial(run_import, stock, path, "--unpatched"), partial(run_import, server, path)
+                )
+                report.within("`--unpatched` import", converting.seconds, "a native import", plain.seconds, 2)
+            run_import(stock, path, "--unpatched")
+            for name, engine in [("uniq", "Memory"), ("uniq_disk", "MergeTree ORDER BY ()")]:
+                stock.raw(f"CREATE TABLE {name} (s AggregateFunction(uniqHLL12, UInt64)) ENGINE = {engine}")
+                post(stock, f"INSERT INTO {name} FORMAT RowBinary", states)
+            for name in ["imported", "uniq_disk"]:
+                stock.raw(f"OPTIMIZE TABLE {name} FINAL")
+
+            union = "SELECT prestoHLLUniqCardinality(uniqCombined64MergeState(12)(s)) FROM imported"
+            ours, on_disk, in_memory = race(stock, union, UNIQ_MERGE + "uniq_disk", UNIQ_MERGE + "uniq")
+            check(ours.answer == native.answer, f"the SQL route disagrees on {version}")
+            report.within(
+                f"union in SQL alone, stock {version}", ours.seconds, "`uniqHLL12Merge`", on_disk.seconds, 1.3
+            )
+    report.faster("dense union, in memory", native.seconds, f"`uniqHLL12Merge` on {version}", in_memory.seconds, None)

@@ -1,0 +1,43 @@
+"""Real Presto, running on the very rows that ClickHouse has."""
+
+import subprocess
+from pathlib import Path
+
+from benchmarks.report import Run
+from harness.clickhouse import Server
+from harness.cluster import Cluster
+
+PARQUET = {
+    "output_format_parquet_string_as_string": 0,
+    "output_format_parquet_compression_method": "snappy",
+    "output_format_parquet_row_group_size_bytes": 128 << 20,
+}
+
+
+def export(server: Server, name: str, select: str) -> Path:
+    """Parquet as Presto writes it."""
+    server.using(engine_file_truncate_on_insert=1, **PARQUET).raw(
+        f"INSERT INTO FUNCTION file('{name}', Parquet) {select}"
+    )
+    return server.folder / "clickhouse-data/user_files" / name
+
+
+def in_presto(cluster: Cluster, server: Server, select: str, columns: str, expression: str) -> Run:
+    """The best CPU time of three runs over a table in memory, after two to warm up."""
+    path, presto = export(server, "peer/rows", select), cluster.presto
+    path.chmod(0o644)
+    path.parent.chmod(0o755)
+    subprocess.run(
+        ["docker", "cp", path.parent, f"{cluster.containers('presto')[0]}:/exchange"], check=True, capture_output=True
+    )
+    presto.rows("CREATE SCHEMA IF NOT EXISTS hive.bench")
+    location = "format = 'PARQUET', external_location = 'file:///exchange/peer'"
+    presto.rows(f"CREATE TABLE hive.bench.t ({columns}) WITH ({location})")
+    presto.rows("CREATE TABLE memory.default.t AS SELECT * FROM hive.bench.t")
+    times = []
+    for _ in range(5):
+        [[answer]] = presto.rows(f"SELECT cardinality({expression}) FROM memory.default.t")
+        times.append(presto.cpu_seconds)
+    for table in ["hive.bench.t", "memory.default.t"]:
+        presto.rows(f"DROP TABLE {table}")
+    return Run(min(times[2:]), answer=str(answer))

@@ -1,0 +1,88 @@
+"""Timing, and the table of results."""
+
+import time
+import urllib.parse
+import uuid
+from dataclasses import dataclass, field
+
+from harness.clickhouse import HTTP, Client
+
+ROUNDS = 9
+QUERY_LOG = "<query_log/><profiles><default><log_queries>0</log_queries></default></profiles>"
+
+
+@dataclass
+class Run:
+    seconds: float
+    peak_bytes: int = 0
+    answer: str = ""
+
+
+def run_once(client: Client, sql: str) -> Run:
+    options = urllib.parse.urlencode({"max_threads": 1, "wait_end_of_query": 1} | client.settings)
+    start = time.perf_counter()
+    with HTTP.open(f"{client.url}/?{options}", sql.encode()) as response:
+        answer = response.read().decode().strip()
+    return Run(time.perf_counter() - start, answer=answer)
+
+
+def peak_memory(client: Client, sql: str) -> int:
+    """As the server's own tracker has it."""
+    query_id = uuid.uuid4()
+    client.raw(sql, max_threads=1, query_id=query_id, log_queries=1)
+    client.raw("SYSTEM FLUSH LOGS")
+    return int(client.value(f"SELECT max(memory_usage) FROM system.query_log WHERE query_id = '{query_id}'"))
+
+
+def race(client: Client, *statements: str) -> list[Run]:
+    """The best run of each, after one to warm up. They take turns, so that a busy moment hits all alike."""
+    rounds = [[run_once(client, sql) for sql in statements] for _ in range(1 + ROUNDS)][1:]
+    results = []
+    for runs in zip(*rounds, strict=True):
+        check(len({run.answer for run in runs}) == 1, "a query gave different answers")
+        results.append(min(runs, key=lambda run: run.seconds))
+    return results
+
+
+def check(condition: bool, problem: str) -> None:
+    if not condition:
+        raise SystemExit(f"The benchmark is void: {problem}.")
+
+
+@dataclass
+class Report:
+    lines: list[str] = field(default_factory=list)
+    # For the chart: a label, how many times faster we are, and the target.
+    speedups: list[tuple[str, float, float | None]] = field(default_factory=list)
+
+    def faster(self, work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
+        ratio = theirs / ours
+        self.speedups.append((f"{work} against {peer}", ratio, target))
+        self.add(work, seconds(ours), peer, seconds(theirs), f"{ratio:.3g}x faster", verdict(target, "≥", ratio))
+
+    def within(self, work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
+        ratio = ours / theirs
+        self.add(work, seconds(ours), peer, seconds(theirs), f"{ratio:.2f}x the time", verdict(target, "≤", ratio))
+
+    def memory(self, work: str, ours: int, peer: str, theirs: int, target: float | None) -> None:
+        check(ours > 0 and theirs > 0, f"no size was measured for {work}")
+        sizes = [f"{size / 1e6:.1f} MB" for size in (ours, theirs)]
+        self.add(work, sizes[0], peer, sizes[1], f"{ours / theirs:.3f}x the size", verdict(target, "≤", ours / theirs))
+
+    def add(self, *cells: str) -> None:
+        self.lines.append(f"| {' | '.join(cells)} |")
+        print(self.lines[-1])
+
+
+HEADER = "| Work | Ours | Peer | Peer's | Ratio | Target |\n| --- | ---: | --- | ---: | --- | --- |"
+
+
+def seconds(value: float) -> str:
+    return f"{value * 1000:.3g} ms" if value < 1 else f"{value:.3g} s"
+
+
+def verdict(target: float | None, relation: str, ratio: float) -> str:
+    if target is None:
+        return ""
+    met = ratio >= target if relation == "≥" else ratio <= target
+    return f"{relation} {target:g}x, {'met' if met else '**missed**'}"
