@@ -213,7 +213,8 @@ private:
         if constexpr (Kind::can_borrow)
         {
             if (arena && bytes.size() > state_size)
-                return call(name, Kind::borrow, state(place), bytesOf({arena->insert(bytes.data(), bytes.size()), bytes.size()}), bytes.size());
+                return call(
+                    name, Kind::borrow, state(place), bytesOf({arena->insert(bytes.data(), bytes.size()), bytes.size()}), bytes.size());
         }
         call(name, Kind::deserialize, state(place), bytesOf(bytes), bytes.size());
     }

@@ -3,10 +3,12 @@
 /// A scalar function is a `ScalarDefinition`: its signature, its documentation, and what it does to a block.
 
 #include <Core/ColumnsWithTypeAndName.h>
+#include <DataTypes/IDataType.h>
 #include <Functions/FunctionFactory.h>
 #include <PrestoSketches/Compatibility.h>
 #include <PrestoSketches/Library.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace DB::PrestoSketches
@@ -25,9 +27,10 @@ struct ScalarCall
     template <typename Body>
     void forEachRow(Body body) const
     {
+        const bool nullable = std::ranges::any_of(arguments, [](const auto & argument) { return argument.type->isNullable(); });
         for (size_t row = 0; row < rows; ++row)
         {
-            if (hasNull(row))
+            if (nullable && hasNull(row))
                 result.insertDefault();
             else
                 body(row);

@@ -118,10 +118,28 @@ impl Hll {
     }
 
     /// Adds a hash from [`crate::hash`]. `precision` applies only if there is no sketch yet.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, hash: u64, precision: Precision) {
+        match &mut self.0 {
+            State::Dense(_, registers) => portable::insert_hash(registers, hash),
+            State::Sparse(own, entries, _) => {
+                // Only the two coarsest precisions turn dense so early, and they do at the second entry.
+                let limit = if own.bits() < 6 { 1 } else { usize::MAX };
+                if !sparse::insert_inline(entries, entry::from_hash(hash), limit) {
+                    self.insert_in_general(hash, precision);
+                }
+            }
+            _ => self.insert_in_general(hash, precision),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_in_general(&mut self, hash: u64, precision: Precision) {
         match self.0 {
-            State::Nothing => *self = Self::empty(precision),
+            State::Nothing => {
+                self.0 = State::Sparse(precision, smallvec::smallvec![entry::from_hash(hash)], 0);
+                return;
+            }
             State::Stored(_) => self.unpack(),
             _ => {}
         }
@@ -129,7 +147,7 @@ impl Hll {
             sparse::insert(entries, recent, entry::from_hash(hash));
             self.switch_if_full(SwitchPoint::Insert);
         } else {
-            portable::insert_hashes(self.registers_mut(), &[hash]);
+            portable::insert_hash(self.registers_mut(), hash);
         }
     }
 

@@ -61,20 +61,28 @@ pub fn write(precision: Precision, entries: &[Entry], out: &mut Vec<u8>) {
     out.extend_from_slice(entries.as_flattened());
 }
 
+/// Adds a new prefix to a sketch that stays within `limit` entries and needs no allocation, or returns false.
+/// Sinking it with no branch on the values beats a search and a call to shift a few bytes.
+#[inline(always)]
+pub fn insert_inline(entries: &mut Entries, new: Entry, limit: usize) -> bool {
+    if entries.len() >= INLINE_ENTRIES.min(limit)
+        || entries.iter().any(|&old| entry::prefix(old) == entry::prefix(new))
+    {
+        return false;
+    }
+    let mut larger = u32::from_le_bytes(new);
+    for entry in entries.iter_mut() {
+        let old = u32::from_le_bytes(*entry);
+        (*entry, larger) = (old.min(larger).to_le_bytes(), old.max(larger));
+    }
+    entries.push(larger.to_le_bytes());
+    true
+}
+
 /// Adds an entry. The last `recent` of `entries` are a sorted run of their own, so that a new entry does not shift a
 /// large sketch. No prefix is in both runs.
 #[inline]
 pub fn insert(entries: &mut Entries, recent: &mut u8, new: Entry) {
-    let is_new = |entries: &[Entry]| entries.iter().all(|&old| entry::prefix(old) != entry::prefix(new));
-    if entries.len() < INLINE_ENTRIES && is_new(entries) {
-        // Sinking it with no branch on the values beats a search and a call to shift a few bytes.
-        let mut larger = u32::from_le_bytes(new);
-        for entry in entries.iter_mut() {
-            let old = u32::from_le_bytes(*entry);
-            (*entry, larger) = (old.min(larger).to_le_bytes(), old.max(larger));
-        }
-        return entries.push(larger.to_le_bytes());
-    }
     let settled = entries.len() - usize::from(*recent);
     let mut position = place(&entries[..settled], new);
     let is_at = |entries: &[Entry], position| {

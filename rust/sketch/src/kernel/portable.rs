@@ -57,18 +57,22 @@ pub fn insert_hashes(registers: &mut [u8], hashes: &[u64]) {
     // Only a hash with as many zeros as the smallest register can raise any. In a large build few have.
     let smallest = if registers.len() <= 16 * hashes.len() { range(registers).0 } else { 0 };
     let must_be_zero = !(u64::MAX >> smallest) >> precision;
-    // Stops the run of zeros at the end of the hash.
-    let sentinel = 1 << (precision - 1);
     for group in hashes.chunks(16) {
-        if smallest >= 6 && !group.iter().fold(false, |found, hash| found | (hash & must_be_zero == 0)) {
-            continue;
-        }
-        for &hash in group {
-            let bucket = (hash >> (64 - precision)) as usize;
-            let value = (hash << precision | sentinel).leading_zeros() as u8 + 1;
-            registers[bucket] = registers[bucket].max(value);
+        if smallest < 6 || group.iter().fold(false, |found, hash| found | (hash & must_be_zero == 0)) {
+            for &hash in group {
+                insert_hash(registers, hash);
+            }
         }
     }
+}
+
+#[inline(always)]
+pub fn insert_hash(registers: &mut [u8], hash: u64) {
+    let precision = registers.len().trailing_zeros();
+    // Stops the run of zeros at the end of the hash.
+    let sentinel = 1 << (precision - 1);
+    let register = &mut registers[(hash >> (64 - precision)) as usize];
+    *register = (*register).max((hash << precision | sentinel).leading_zeros() as u8 + 1);
 }
 
 #[inline(always)]
