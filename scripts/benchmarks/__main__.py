@@ -7,7 +7,6 @@ from benchmarks.report import HEADER, QUERY_LOG, Report
 from harness import ROOT
 from harness.clickhouse import Server
 
-
 PARTS = {
     "unions": queries.unions,
     "builds": queries.builds,

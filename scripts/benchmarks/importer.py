@@ -39,8 +39,7 @@ def post(server: Server, statement: str, path: Path) -> Run:
 def best_of_three(*contestants: Callable[[], Run]) -> list[Run]:
     rounds = [[contestant() for contestant in contestants] for _ in range(3)]
     return [
-        Run(min(run.seconds for run in runs), max(run.peak_bytes for run in runs))
-        for runs in zip(*rounds, strict=True)
+        Run(min(run.seconds for run in runs), max(run.peak_bytes for run in runs)) for runs in zip(*rounds, strict=True)
     ]
 
 

@@ -14,7 +14,7 @@ STATE = "AggregateFunction(prestoHLLUnion, String)"
 
 @pytest.fixture(scope="module")
 def source(cluster):
-    """Four batches of dense sketches. Presto gives them in another order each time."""
+    """Several batches of dense sketches. Presto gives them in another order each time."""
     cluster.presto.rows(f"""CREATE TABLE memory.default.many AS SELECT high * 200 + low AS id, high % 7 AS day, hll FROM
         (SELECT orderkey % 200 AS high, CAST(approx_set(orderkey * 8 + linenumber + shift) AS varbinary) AS hll
          FROM tpch.tiny.lineitem CROSS JOIN UNNEST(ARRAY[0, 1000000, 2000000]) t(shift) GROUP BY 1)

@@ -16,7 +16,7 @@ ROWS = 40_000
 
 @pytest.fixture(scope="module")
 def export(server, tmp_path_factory):
-    """Four batches, in which every row comes twice."""
+    """Five batches, in which every row comes twice."""
     path = tmp_path_factory.mktemp("export") / "f"
     sketch = "(SELECT prestoHLL(number) FROM numbers(9000))"
     path.write_bytes(server.raw(f"SELECT intDiv(number, 2) AS id, {sketch} AS hll FROM numbers({ROWS}) FORMAT Parquet"))
@@ -43,7 +43,7 @@ def test_importer_is_killed(db, export, moment):
         importer = subprocess.Popen([EXECUTABLE, "import", *export, *through(relay, db)])
         assert importer.wait() == -signal.SIGKILL
     assert 0 < db.value("SELECT count() FROM t") < ROWS
-    assert load(db, *export)["rows_already_there"] >= ROWS // 4
+    assert load(db, *export)["rows_already_there"] >= ROWS // 6
     assert_exact(db)
 
 

@@ -16,9 +16,9 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::source::{self, Chunk};
 
 /// Changing these, or what is hashed, would make a rerun with a newer version add rows again.
-const BATCH_BYTES: usize = 24 << 20;
+const BATCH_BYTES: usize = 16 << 20;
 /// A short sparse sketch may become a state of 3 KB, so the rows need a limit of their own.
-const BATCH_ROWS: usize = 12_000;
+const BATCH_ROWS: usize = 8_000;
 
 pub struct Batch {
     pub token: String,
