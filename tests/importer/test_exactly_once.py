@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from cli import EXECUTABLE, load, presto_sketch, refusal, target, write_csv
+from cli import EXECUTABLE, hll, load, presto_sketch, refusal, target, write_csv
 from conftest import fresh_database
 from harness.clickhouse import Server
 from relay import Relay
@@ -84,6 +84,44 @@ def test_server_dies_between_recording_a_batch_and_committing_it(own_server, exp
     for _ in range(2):
         load(db, *export)
         assert_exact(db)
+
+
+def test_a_lost_batch_is_restored_among_other_imports(db, tmp_path):
+    for day in (1, 2):
+        load(db, write_csv(tmp_path / "f", ["day", "hll"], [[day, hll(db, day)]] * (3 - day)), "--hll", "hll")
+    db.raw("ALTER TABLE t DELETE WHERE day = 2", mutations_sync=1)
+    assert load(db, tmp_path / "f", "--hll", "hll")["rows_already_there"] == 0
+    assert db.rows("SELECT day FROM t ORDER BY day") == [[1], [1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("change", "extra"),
+    [("SELECT 1", ["--fold", 11]), ("ALTER TABLE t UPDATE id = id + 10 WHERE id = 1", [])],
+)
+def test_rows_in_another_form_are_not_added_again(db, tmp_path, change, extra):
+    path = write_csv(tmp_path / "f", ["id", "hll"], [[count, hll(db, count)] for count in (1, 2)])
+    load(db, path, "--hll", "hll")
+    db.raw(change, mutations_sync=1)
+    summary = load(db, path, "--hll", "hll", *extra)
+    assert "in another form" in summary["warnings"][0] and not summary["exactly_once"]
+    assert db.value("SELECT count() FROM t") == 2
+
+
+def test_deleted_rows_are_not_called_present(db, export):
+    load(db, *export)
+    db.raw("ALTER TABLE t DELETE WHERE id < 10", mutations_sync=1)
+    summary = load(db, *export)
+    assert f"holds only {ROWS - 20} rows" in summary["warnings"][0]
+    assert (summary["rows_already_there"], summary["exactly_once"]) == (ROWS - 20, False)
+
+
+def test_materialized_views(db, export):
+    db.raw(load(db, *export, "--dry-run")["ddl"])
+    db.raw("CREATE TABLE ids (id UInt64) ORDER BY id SETTINGS non_replicated_deduplication_window = 100")
+    db.raw("CREATE MATERIALIZED VIEW copier TO ids AS SELECT id FROM t")
+    for _ in range(2):
+        assert load(db, *export)["warnings"][0].endswith("deduplication window too: copier")
+    assert db.value("SELECT count() FROM ids") == ROWS
 
 
 def test_equal_files_both_count_and_a_new_file_is_added(db, tmp_path):

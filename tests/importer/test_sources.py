@@ -18,6 +18,7 @@ from cli import (
     golden_rows,
     hll,
     load,
+    presto_sketch,
     refusal,
     write_csv,
 )
@@ -141,6 +142,7 @@ def test_text_gets_the_types_that_lose_nothing(db, tmp_path):
         "Bool": ["true", "false"],
         "DateTime64(6, 'UTC')": ["2024-01-31 10:00:00.123456", "2024-01-31 00:00:00.000000"],
         "String zip": ["10001", "02134"],
+        "String code": ["100", "12E3"],
         "String id": ["1", "18446744073709551616"],
         "String date": ["2024-01-31", "9999-12-31"],
     }
@@ -154,7 +156,8 @@ def test_text_gets_the_types_that_lose_nothing(db, tmp_path):
 
 TYPED = """toInt8(-1) AS i8, toInt32(5) AS i32, toFloat32(1.5) AS f, true AS b, toDecimal128('1.25', 2) AS d,
     toDate32('1960-01-02') AS day, toDateTime64('2024-01-31 10:00:00.123', 6, 'UTC') AS at, 'é\\xff' AS `a.b`,
-    ['x', NULL] AS list, map('k', toInt64(1)) AS m, CAST((1, 'y'), 'Tuple(p Int32, `q r` String)') AS r"""
+    ['x', NULL] AS list, map('k', toInt64(1)) AS m, map(toInt32(7), [toDate32('2024-01-31')]) AS by_number,
+    CAST((1, 'y'), 'Tuple(p Int32, `q r` String)') AS r"""
 
 
 @pytest.mark.parametrize("output", ["Parquet", "ORC"])
@@ -183,10 +186,24 @@ def test_files_whose_columns_changed_over_the_years(db, tmp_path):
     assert db.rows("SELECT n, added FROM t ORDER BY n") == [[1, None], [10**10, "x"]]
 
 
+def test_bytes_of_a_fixed_length(db):
+    load(db, "-", "--hll", "hll", stdin=db.raw("SELECT toFixedString('a\\xff', 2) AS v, '' AS hll FORMAT Parquet"))
+    assert db.value("SELECT hex(v) FROM t") == "61FF"
+
+
+def test_json_that_leaves_out_nulls(db, tmp_path):
+    (tmp_path / "late").write_text('{"id": 1}\n' * 1000 + '{"id": 2, "hll": "AgwBAIAAAAA="}')
+    assert presto_sketch("merge", tmp_path, "--column", "hll")[0] == "AgwBAIAAAAA=\n"
+    (tmp_path / "never").write_text('{"id": 3, "users": "AgwBAIAAAAA="}')
+    assert "never has no column hll" in presto_sketch("merge", tmp_path, "--column", "hll", status=1)[1]
+    assert load(db, tmp_path, "--hll", "hll")["warnings"] == [f"no row of {tmp_path}/never has a field hll"]
+
+
 BROKEN = {
     "no header": (b"1\x01AgwAAA==\n", "name its fields with --columns"),
     "short row": (b"a,hll\n1,\n2\n", "line 3: 1 field(s), but there are 2 columns"),
     "long row": (b"a,hll\n1,,3\n", "line 2: field 3 has a value, but no name"),
+    "open quote": (b'hll,a\n,1\n,"2\n,3\n', "line 3: a quote is opened and never closed"),
     "repeated name": (b"a,A,hll\n1,2,\n", "two columns are named A"),
     "json": (b'{"hll": null}\n{"hll":\n', "line 2: expected a whole JSON object"),
     "other column": (b'{"users": null}\n', "has no column hll; its columns are users"),

@@ -78,7 +78,13 @@ def test_table_that_does_not_fit(db, columns, cause):
         ("DateTime('UTC')", "2024-01-31 10:00:00", "2024-01-31 10:00:00.5"),
         ("Decimal(5, 2)", "-1.25", "1.255"),
         ("Int8", "-128", "1.5"),
+        ("Decimal(50, 2)", "-1.25", "1.255"),
+        ("Float32", "-inf", "1e300"),
+        ("DateTime('UTC')", "2024-01-31 10:00:00", "2024-01-31 10:00:00 +01:00 or so"),
         ("Array(UInt8)", "[1,2]", "[256]"),
+        ("Array(UInt8)", "[1,2]", "[1.7]"),
+        ("Array(UInt8)", "[]", "[null]"),
+        ("Array(Array(UInt8))", "[[1],[]]", "[1]"),
     ],
 )
 def test_no_value_is_clamped_or_rounded(db, tmp_path, kind, good, bad):
@@ -86,6 +92,58 @@ def test_no_value_is_clamped_or_rounded(db, tmp_path, kind, good, bad):
     path = write_csv(tmp_path / "f", ["v", "hll"], [[good, ""], [bad, ""]])
     assert load(db, path, "--hll", "hll", "--rejects", tmp_path / "bad")["rejected"] == 1
     assert db.rows("SELECT toString(v) FROM t") == [[good]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "good", "bad"),
+    [
+        ("Array(Nullable(UInt8))", "[1, NULL]", "[300, NULL]"),
+        ("Array(Date)", "[toDate32('2024-01-31')]", "[toDate32('1960-01-01')]"),
+        ("Map(UInt8, String)", "map(1, 'a')", "map(300, 'b')"),
+        ("Tuple(a UInt8, b String)", "(1, 'a')::Tuple(A Int32, b String)", "(-1, 'b')::Tuple(A Int32, b String)"),
+        ("Float32", "inf", "1e300"),
+    ],
+)
+def test_no_typed_value_is_clamped(db, tmp_path, kind, good, bad):
+    """The bad row follows a batch's end, so it is in a slice of a chunk."""
+    db.raw(f"CREATE TABLE t (v {kind}, hll String) ENGINE = MergeTree ORDER BY () {REMEMBERS}")
+    select = f"SELECT if(number = 8001, {bad}, {good}) AS v, '' AS hll FROM numbers(8003) FORMAT Parquet"
+    assert "row 8002, column v" in refusal(db, "-", "--hll", "hll", stdin=db.raw(select))
+    assert load(db, "-", "--hll", "hll", "--rejects", tmp_path / "bad", stdin=db.raw(select))["rejected"] == 1
+    assert db.raw("SELECT v, count() FROM t GROUP BY v") == db.raw(f"SELECT {good}, 8002")
+
+
+def test_a_tuple_with_other_fields(db):
+    db.raw(f"CREATE TABLE t (v Tuple(a Int8), hll String) ENGINE = MergeTree ORDER BY () {REMEMBERS}")
+    data = db.raw("SELECT CAST(tuple(1), 'Tuple(b Int8)') AS v, '' AS hll FORMAT Parquet")
+    assert "fields are not those of Tuple(a Int8)" in refusal(db, "-", "--hll", "hll", stdin=data)
+
+
+@pytest.mark.parametrize(("kind", "text"), [("IPv6", "2001:db8::aa:bbb"), ("Int128", "1234567890123456")])
+def test_sixteen_characters_are_text(db, tmp_path, kind, text):
+    db.raw(f"CREATE TABLE t (v {kind}, hll String) ENGINE = MergeTree ORDER BY () {REMEMBERS}")
+    load(db, write_csv(tmp_path / "f", ["v", "hll"], [[text, ""]]), "--hll", "hll")
+    assert db.value("SELECT toString(v) FROM t") == text
+
+
+@pytest.mark.parametrize(
+    ("engine", "extra", "cause"),
+    [
+        ("AggregatingMergeTree", [], "make it AggregateFunction(prestoHLLUnion, String)"),
+        ("SummingMergeTree", ["--key", "dt"], "make it AggregateFunction(prestoHLLUnion, String)"),
+        ("ReplacingMergeTree", ["--key", "dt"], "--key needs an AggregatingMergeTree"),
+    ],
+)
+def test_engine_that_would_drop_sketches(db, engine, extra, cause):
+    db.raw(f"CREATE TABLE t (dt Date, hll String) ENGINE = {engine} ORDER BY dt {REMEMBERS}")
+    assert cause in refusal(db, PARQUET, "--hll", "hll", *extra)
+    assert db.value("SELECT count() FROM t") == 0
+
+
+def test_surprises_are_named(db, tmp_path):
+    db.raw(f"CREATE TABLE t (dt Date, hll String) ENGINE = ReplacingMergeTree ORDER BY dt {REMEMBERS}")
+    [engine, unfilled] = load(db, write_csv(tmp_path / "f", ["hll"], [[hll(db, 1)]]), "--hll", "hll")["warnings"]
+    assert "keeps one sketch per key" in engine and unfilled.endswith("zero, empty or NULL: dt")
 
 
 def test_dry_run(db, tmp_path):

@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use super::table::{Table, TableName};
-use super::types::split_type;
 use super::{Client, literal};
 
 /// How many batches a new table remembers.
@@ -15,8 +14,7 @@ pub enum Guarantee {
     Idempotent,
     /// The table remembers each batch's token.
     Tokens {
-        /// A MergeTree records the token just before it commits the rows, so a server that is killed in between
-        /// would refuse them for ever. Where rows stay as they were inserted, we can see that and mend it.
+        /// Rows stay as they were inserted, so the table can be compared with a batch.
         audit: bool,
     },
     /// Why there is none, and the remedy.
@@ -35,7 +33,7 @@ impl Guarantee {
         let is_key =
             |name: &&str| table.columns.iter().any(|column| column.name == *name && column.in_sorting_key);
         let setting = match table.engine.as_str() {
-            "Distributed" => return Self::of_shards(client, name, table, plain_columns, batches),
+            "Distributed" => return Self::of_shards(client, table, plain_columns, batches),
             engine if engine.ends_with("AggregatingMergeTree") && plain_columns.iter().all(is_key) => {
                 return Ok(Self::Idempotent);
             }
@@ -65,32 +63,19 @@ impl Guarantee {
         Ok(Self::Tokens { audit: table.engine == "MergeTree" && sees_every_row(client, name) })
     }
 
-    fn of_shards(
-        client: &Client,
-        name: &TableName,
-        table: &Table,
-        plain: &[&str],
-        batches: u64,
-    ) -> Result<Self> {
-        let arguments = split_type(&table.definition).1;
-        let unquote = |index: usize| arguments.get(index).unwrap_or(&"").trim_matches('\'').to_owned();
-        let database =
-            Some(unquote(1)).filter(|database| !database.is_empty()).unwrap_or(name.database.clone());
-        let shard_name = TableName { database, table: unquote(2) };
-        let Some(shard) = Table::describe(client, &shard_name)?.filter(|shard| shard.engine != "Distributed")
-        else {
-            return Ok(Self::None(format!(
-                "its shards' table {shard_name} is not on this server to be checked"
-            )));
+    fn of_shards(client: &Client, table: &Table, plain: &[&str], batches: u64) -> Result<Self> {
+        let Some((shard_name, shard)) = &table.shard else {
+            let shard = table.argument(2);
+            return Ok(Self::None(format!("its shards' table {shard} is not on this server to be checked")));
         };
-        let key = unquote(3);
+        let key = table.argument(3);
         let is_random = ["rand", "generateUUID", "now"].iter().any(|function| {
             key.match_indices(function).any(|(at, _)| {
                 let is_word = |c: char| c.is_alphanumeric() || c == '_';
                 !key[..at].ends_with(is_word) && key[at..].trim_start_matches(is_word).starts_with('(')
             })
         });
-        Ok(match Self::of(client, &shard_name, &shard, plain, batches)? {
+        Ok(match Self::of(client, shard_name, shard, plain, batches)? {
             Self::Tokens { .. } if is_random => Self::None(format!(
                 "its sharding key {key} sends a row to another shard each time; shard by a hash of its columns"
             )),

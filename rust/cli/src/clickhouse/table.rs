@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 
+use super::types::split_type;
 use super::{Client, identifier, literal};
 
 #[derive(Clone)]
@@ -44,6 +45,10 @@ pub struct Table {
     pub definition: String,
     /// The columns that an INSERT can name.
     pub columns: Vec<TableColumn>,
+    /// The materialized views that read from it.
+    pub views: Vec<String>,
+    /// Of a Distributed table, the table behind it on this server.
+    pub shard: Option<(TableName, Box<Table>)>,
 }
 
 pub struct TableColumn {
@@ -55,11 +60,32 @@ pub struct TableColumn {
 
 impl Table {
     pub fn describe(client: &Client, name: &TableName) -> Result<Option<Self>> {
+        let Some(mut table) = Self::describe_alone(client, name)? else { return Ok(None) };
+        if table.engine == "Distributed" {
+            let database = Some(table.argument(1)).filter(|it| !it.is_empty()).unwrap_or(&name.database);
+            let name = TableName { database: database.to_owned(), table: table.argument(2).to_owned() };
+            table.shard = Self::describe_alone(client, &name)?.map(|shard| (name, Box::new(shard)));
+        }
+        Ok(Some(table))
+    }
+
+    /// The table that holds the rows, as far as this server knows.
+    pub fn storage(&self) -> &Self {
+        self.shard.as_ref().map_or(self, |(_, shard)| shard)
+    }
+
+    /// An argument of the engine, without its quotes.
+    pub fn argument(&self, index: usize) -> &str {
+        split_type(&self.definition).1.get(index).unwrap_or(&"").trim_matches('\'')
+    }
+
+    fn describe_alone(client: &Client, name: &TableName) -> Result<Option<Self>> {
         let (database, table) = (literal(&name.database), literal(&name.table));
         let sql = format!(
-            "SELECT engine, engine_full FROM system.tables WHERE database = {database} AND name = {table}"
+            "SELECT engine, engine_full, dependencies_table FROM system.tables \
+             WHERE database = {database} AND name = {table}"
         );
-        let Some((engine, definition)) = client.rows(&sql)?.pop() else { return Ok(None) };
+        let Some((engine, definition, views)) = client.rows(&sql)?.pop() else { return Ok(None) };
         let sql = format!(
             "SELECT name, type, default_kind, is_in_sorting_key FROM system.columns WHERE database = {database} \
              AND table = {table} AND default_kind NOT IN ('MATERIALIZED', 'ALIAS') ORDER BY position"
@@ -70,6 +96,7 @@ impl Table {
             has_default: !default.is_empty(),
             in_sorting_key: in_key != 0,
         };
-        Ok(Some(Self { engine, definition, columns: client.rows(&sql)?.into_iter().map(column).collect() }))
+        let columns = client.rows(&sql)?.into_iter().map(column).collect();
+        Ok(Some(Self { engine, definition, columns, views, shard: None }))
     }
 }

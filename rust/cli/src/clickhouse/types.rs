@@ -31,27 +31,34 @@ const WIDE_RANGE: Range<i64> = -25_567 * DAY..120_530 * DAY;
 pub struct ColumnType {
     pub name: String,
     pub nullable: bool,
-    /// `None` for a type that only the server can convert to, such as an Enum or a UUID.
-    pub arrow: Option<DataType>,
+    pub shape: Shape,
     /// For dates and times, the seconds since 1970 that fit. ClickHouse would clamp or wrap the others.
     pub seconds: Option<Range<i64>>,
 }
 
+pub enum Shape {
+    Scalar(DataType),
+    Array(Box<ColumnType>),
+    Map(Box<[ColumnType; 2]>),
+    Tuple(Vec<(String, ColumnType)>),
+    /// Only the server can convert to it, such as an Enum or a UUID.
+    Other,
+}
+
 impl ColumnType {
     pub fn parse(name: &str) -> Self {
-        let plain = |arrow, seconds| Self { name: name.to_owned(), nullable: false, arrow, seconds };
+        let of = |shape| Self { name: name.to_owned(), nullable: false, shape, seconds: None };
+        let scalar = |arrow: Option<DataType>| of(arrow.map_or(Shape::Other, Shape::Scalar));
+        let time = |arrow, seconds| Self { seconds: Some(seconds), ..of(Shape::Scalar(arrow)) };
         let (head, arguments) = split_type(name);
-        let inner = |name: &str| {
-            Self::parse(name).arrow.map(|it| if it == DataType::Binary { DataType::Utf8 } else { it })
-        };
         match (head, arguments.as_slice()) {
             ("Nullable", [inner]) => Self { name: name.to_owned(), nullable: true, ..Self::parse(inner) },
             ("LowCardinality", [inner]) | ("SimpleAggregateFunction", [_, inner]) => {
                 Self { name: name.to_owned(), ..Self::parse(inner) }
             }
-            ("Date", _) => plain(Some(DataType::Date32), Some(0..65_536 * DAY)),
-            ("Date32", _) => plain(Some(DataType::Date32), Some(WIDE_RANGE)),
-            ("DateTime", _) => plain(Some(DataType::Timestamp(TimeUnit::Second, None)), Some(0..1 << 32)),
+            ("Date", _) => time(DataType::Date32, 0..65_536 * DAY),
+            ("Date32", _) => time(DataType::Date32, WIDE_RANGE),
+            ("DateTime", _) => time(DataType::Timestamp(TimeUnit::Second, None), 0..1 << 32),
             ("DateTime64", [digits, ..]) => {
                 let unit = match digits.parse().unwrap_or(9) {
                     0 => TimeUnit::Second,
@@ -59,25 +66,42 @@ impl ColumnType {
                     4..=6 => TimeUnit::Microsecond,
                     _ => TimeUnit::Nanosecond,
                 };
-                plain(Some(DataType::Timestamp(unit, None)), Some(WIDE_RANGE))
+                time(DataType::Timestamp(unit, None), WIDE_RANGE)
             }
             ("Decimal", [digits, scale]) => {
-                let shape = digits.parse().ok().zip(scale.parse().ok()).filter(|&(digits, _)| digits <= 38);
-                plain(shape.map(|(digits, scale)| DataType::Decimal128(digits, scale)), None)
+                scalar(digits.parse().ok().zip(scale.parse().ok()).map(|(digits, scale)| match digits {
+                    ..=38 => DataType::Decimal128(digits, scale),
+                    _ => DataType::Decimal256(digits, scale),
+                }))
             }
-            ("Array", [element]) => plain(inner(element).map(list_of), None),
-            ("Map", [key, value]) => plain(inner(key).zip(inner(value)).map(|(k, v)| map_of(k, v)), None),
+            ("Array", [element]) => of(Shape::Array(Self::parse(element).into())),
+            ("Map", [key, value]) => of(Shape::Map([Self::parse(key), Self::parse(value)].into())),
             ("Tuple", elements) => {
                 let field = |element: &&str| {
                     let (name, type_name) = match element.strip_prefix('`') {
                         Some(quoted) => quoted.split_once("` ")?,
                         None => element.split_once(' ').filter(|(name, _)| !name.contains('('))?,
                     };
-                    Some(Field::new(name, inner(type_name)?, true))
+                    Some((name.to_owned(), Self::parse(type_name)))
                 };
-                plain(elements.iter().map(field).collect::<Option<_>>().map(DataType::Struct), None)
+                of(elements.iter().map(field).collect::<Option<_>>().map_or(Shape::Other, Shape::Tuple))
             }
-            _ => plain(SIMPLE.into_iter().find(|(simple, _)| *simple == head).map(|(_, arrow)| arrow), None),
+            _ => scalar(SIMPLE.into_iter().find(|(simple, _)| *simple == head).map(|(_, arrow)| arrow)),
+        }
+    }
+
+    pub fn is_string(&self) -> bool {
+        matches!(self.shape, Shape::Scalar(DataType::Binary))
+    }
+
+    /// Whether the server would store NULL for a value that it cannot convert.
+    pub fn hides_misfits(&self) -> bool {
+        match &self.shape {
+            Shape::Scalar(_) => false,
+            Shape::Array(element) => element.hides_misfits(),
+            Shape::Map(pair) => pair.iter().any(Self::hides_misfits),
+            Shape::Tuple(fields) => fields.iter().any(|(_, field)| field.hides_misfits()),
+            Shape::Other => self.nullable,
         }
     }
 }

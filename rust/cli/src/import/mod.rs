@@ -1,7 +1,10 @@
 //! `presto-sketch import`: one thread reads and checks the next batch while another sends the last.
 
+mod audit;
 mod batches;
 mod delivery;
+mod fit;
+mod nested;
 mod plan;
 mod prepare;
 mod rejects;
@@ -22,7 +25,7 @@ use crate::clickhouse::guarantee::Guarantee;
 use crate::clickhouse::{Client, unpatched};
 use crate::source::{self, Hints, Source, Survey};
 use batches::{Batch, Cutter};
-use delivery::Delivery;
+use delivery::{Delivery, Receipt};
 use prepare::Preparer;
 use rejects::Rejects;
 use summary::{SketchSummary, Summary};
@@ -59,12 +62,13 @@ pub fn run(options: &Import) -> Result<()> {
         Some(path) if !options.dry_run => Some(Rejects::open(path, &sketches)?),
         _ => counting(),
     });
-    let rows_already_there = if options.dry_run {
-        job.read("Checking", &mut preparer, |_| Ok(())).map(|()| None)?
+    let receipt = if options.dry_run {
+        job.read("Checking", &mut preparer, |_| Ok(())).map(|()| Receipt::default())?
     } else {
         let Target { name: table, plan, guarantee, .. } = &target;
         job.send(&mut preparer, &Delivery { client: &client, table, plan, guarantee })?
     };
+    preparer.warnings.extend(receipt.doubt.clone());
     preparer.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 
     let rejected = preparer.rejects.map_or(0, |rejects| rejects.count);
@@ -74,11 +78,11 @@ pub fn run(options: &Import) -> Result<()> {
         ddl: target.plan.ddl.clone(),
         sources: sources.len(),
         rows: survey.rows - rejected,
-        rows_already_there,
+        rows_already_there: receipt.already_there,
         rejected,
         reject_file: options.rejects.as_ref().map(|path| path.display().to_string()),
         columns: SketchSummary::all(&target.plan, preparer.tallies),
-        exactly_once: !matches!(target.guarantee, Guarantee::None(_)),
+        exactly_once: receipt.doubt.is_none() && !matches!(target.guarantee, Guarantee::None(_)),
         warnings: [&target.warnings[..], &preparer.warnings].concat(),
         seconds: start.elapsed().as_secs_f64(),
         next_query: summary::next_query(&target.plan, &target.name),
@@ -125,7 +129,7 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn send(&self, preparer: &mut Preparer<'_>, delivery: &Delivery<'_>) -> Result<Option<u64>> {
+    fn send(&self, preparer: &mut Preparer<'_>, delivery: &Delivery<'_>) -> Result<Receipt> {
         let (sender, receiver) = mpsc::sync_channel(0);
         let (read, sent) = std::thread::scope(|scope| {
             let sending = scope.spawn(|| delivery.run(receiver.into_iter()));
@@ -134,12 +138,12 @@ impl Job<'_> {
             (read, sending.join().expect("sending does not panic"))
         });
         // A failure to send comes first, because it also stops the reading.
-        let already_there = sent.map_err(|error| match delivery.guarantee {
+        let receipt = sent.map_err(|error| match delivery.guarantee {
             Guarantee::None(_) => error,
             _ => anyhow!("{error:#}\nRunning the same command again is safe: no row is added twice."),
         })?;
         read.and_then(|()| delivery.create())?;
-        Ok(already_there)
+        Ok(receipt)
     }
 }
 

@@ -69,26 +69,10 @@ impl Plan {
                 None => plan.left_out.push(source.name.clone()),
             }
         }
-        match table {
-            Some(table) if options.key.is_empty() => plan.check_for_renames(name, table)?,
-            Some(_) => {}
-            None => plan.ddl = Some(plan.ddl(options, survey, name)),
+        if table.is_none() {
+            plan.ddl = Some(plan.ddl(options, survey, name));
         }
         Ok(plan)
-    }
-
-    /// A source column with no place beside a table column with no values is most likely one under two names.
-    fn check_for_renames(&self, name: &TableName, table: &Table) -> Result<()> {
-        let is_filled = |column: &&TableColumn| self.columns.iter().any(|ours| ours.name == column.name);
-        let unfilled = table.columns.iter().filter(|column| !column.has_default && !is_filled(column));
-        let unfilled: Vec<&str> = unfilled.map(|column| column.name.as_str()).collect();
-        ensure!(
-            unfilled.is_empty() || self.left_out.is_empty(),
-            "{name} has no column {}, and the source has none for {}; rename them to match, or use --skip",
-            self.left_out.join(", "),
-            unfilled.join(", ")
-        );
-        Ok(())
     }
 
     fn ddl(&self, options: &Import, survey: &Survey, name: &TableName) -> String {
@@ -185,7 +169,7 @@ fn column(
         None if type_name.starts_with("AggregateFunction(") => {
             bail!("column {name} is {type_name}; if it holds sketches, name it with --hll or --khll")
         }
-        None if column_type.arrow.is_none() && column_type.nullable => bail!(
+        None if column_type.hides_misfits() => bail!(
             "column {name} is {type_name}, where ClickHouse stores NULL for a value that does not fit; \
              import into a String or a type that is not Nullable"
         ),
@@ -205,7 +189,7 @@ fn sketch_role(options: &Import, kind: Kind, name: &str, column_type: &ColumnTyp
             bail!("--unpatched needs column {name} to be {}, not {type_name}", unpatched::STATE_TYPE)
         }
         (false, true) => bail!("column {name} is {type_name}, which needs --unpatched"),
-        _ if column_type.arrow == Some(arrow::datatypes::DataType::Binary) => (Storage::Bytes, None),
+        _ if column_type.is_string() => (Storage::Bytes, None),
         _ if function.trim_end_matches("Union") == kind.prefix() => {
             let error = parameters.first().filter(|_| kind == Kind::Hll).and_then(|error| error.parse().ok());
             (Storage::State, error.map(Precision::from_max_standard_error).transpose()?)

@@ -7,6 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use arrow::array::{Array, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field};
 use arrow::json::writer::{EncoderOptions, make_encoder};
 use base64::Engine;
 use indexmap::IndexMap;
@@ -16,6 +18,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::args::{Import, Usage};
 use crate::cell::BASE64;
+use crate::clickhouse::types::{list_of, map_of};
 use crate::source::{self, REJECTION_FIELD, same_name};
 
 pub struct Rejects {
@@ -83,6 +86,9 @@ impl Rejects {
                 }
             } else {
                 let mut json = Vec::new();
+                let exactly = CastOptions { safe: false, ..CastOptions::default() };
+                let cell = cast_with_options(&cell, &for_json(cell.data_type()), &exactly)
+                    .with_context(|| format!("{place}, {cause}; and JSON cannot hold its column {name}"))?;
                 make_encoder(field, &cell, &EncoderOptions::default().with_explicit_nulls(true))?
                     .encode(0, &mut json);
                 // JSON has no NaN or infinity, but their names are read back.
@@ -104,5 +110,21 @@ impl Rejects {
             file.write_all((line + "\n").as_bytes()).context("cannot write to the reject file")?;
         }
         Ok(())
+    }
+}
+
+/// JSON's keys are text, and bytes inside a value would be written as hex and read back as those digits.
+fn for_json(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Binary => DataType::Utf8,
+        DataType::List(element) => list_of(for_json(element.data_type())),
+        DataType::Map(entries, _) => match for_json(entries.data_type()) {
+            DataType::Struct(pair) => map_of(DataType::Utf8, pair[1].data_type().clone()),
+            other => other,
+        },
+        DataType::Struct(fields) => DataType::Struct(
+            fields.iter().map(|field| Field::new(field.name(), for_json(field.data_type()), true)).collect(),
+        ),
+        other => other.clone(),
     }
 }

@@ -3,9 +3,9 @@
 use anyhow::{Result, bail};
 use presto_sketches::{HllView, Precision};
 
-use super::batches;
 use super::plan::{Column, Plan, Role};
 use super::sketches::{Kind, Storage};
+use super::{batches, fit};
 use crate::args::Import;
 use crate::clickhouse::guarantee::Guarantee;
 use crate::clickhouse::table::{Table, TableName};
@@ -28,7 +28,7 @@ impl Target {
     pub fn settle(client: &Client, options: &Import, survey: &Survey, sources: usize) -> Result<Self> {
         let name = TableName::resolve(client, options.database.as_deref(), &options.table)?;
         let table = Table::describe(client, &name)?;
-        let mut warnings = Vec::new();
+        let mut warnings = survey.warnings.clone();
         if options.unpatched {
             unpatched::prove_layout(client)?;
             if !client.has_function("prestoHLLUniqCardinality")? {
@@ -44,6 +44,9 @@ impl Target {
         }
 
         let plan = Plan::new(options, survey, &name, table.as_ref())?;
+        if let Some(table) = &table {
+            warnings.extend(fit::check(&plan, &name, table, !options.key.is_empty())?);
+        }
         if !plan.left_out.is_empty() {
             warnings.push(format!("these columns have no place in {name}: {}", plan.left_out.join(", ")));
         }

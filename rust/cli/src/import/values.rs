@@ -5,21 +5,27 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use arrow::array::{
-    Array, ArrayRef, AsArray, StringArray, TimestampMicrosecondArray, make_array, new_null_array,
-};
-use arrow::compute::{cast, concat};
-use arrow::datatypes::{DataType, Field, Int64Type, TimeUnit};
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, TimestampMicrosecondArray, make_array};
+use arrow::compute::{cast, nullif};
+use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
 use arrow::util::display::array_value_to_string;
 
+use super::nested;
 use crate::cell;
-use crate::clickhouse::types::ColumnType;
+use crate::clickhouse::types::{ColumnType, Shape};
 use crate::source::{self, dates};
 
 /// What is wrong with one cell.
 pub struct Fault {
     pub row: usize,
     pub cause: String,
+}
+
+impl Fault {
+    pub fn misfit(row: usize, value: Option<&str>, to: &ColumnType) -> Self {
+        let start = |value: &str| format!("{:?}", value.chars().take(60).collect::<String>());
+        Self { row, cause: format!("{} does not fit {}", value.map_or("NULL".to_owned(), start), to.name) }
+    }
 }
 
 pub fn convert(
@@ -29,19 +35,24 @@ pub fn convert(
     faults: &mut Vec<Fault>,
 ) -> Result<ArrayRef> {
     let is_text = source::holds_bytes(cells);
-    let (given, converted) = match &to.arrow {
-        None | Some(DataType::Binary) if is_text => (cells.clone(), cast(cells, &DataType::Binary)?),
-        Some(DataType::Binary) if cells.data_type().is_nested() => {
-            bail!("it holds {}, not strings", cells.data_type())
+    let (given, converted) = match &to.shape {
+        Shape::Array(_) | Shape::Map(_) | Shape::Tuple(_) => return nested::convert(cells, to, faults),
+        // From Binary, the server would take 16 characters for the bytes of an IPv6 or an Int128.
+        Shape::Other if is_text => (cells.clone(), cast(cells, &DataType::LargeBinary)?),
+        Shape::Other => (cells.clone(), cells.clone()),
+        Shape::Scalar(_) if cells.data_type().is_nested() => {
+            bail!("it holds {}, not {}", cells.data_type(), to.name)
         }
-        Some(DataType::Binary) => (cells.clone(), cast(&cast(cells, &DataType::Utf8)?, &DataType::Binary)?),
-        Some(target) if is_text => {
+        Shape::Scalar(DataType::Binary) if is_text => (cells.clone(), cast(cells, &DataType::Binary)?),
+        Shape::Scalar(DataType::Binary) => {
+            (cells.clone(), cast(&cast(cells, &DataType::Utf8)?, &DataType::Binary)?)
+        }
+        Shape::Scalar(target) if is_text => {
             let text = trimmed(cells)?;
             let parsed = parse(&text, target, date_format)?;
             (Arc::new(text) as ArrayRef, parsed)
         }
-        Some(target) => (cells.clone(), cast_exactly(cells, target)?),
-        None => (cells.clone(), cells.clone()),
+        Shape::Scalar(target) => (cells.clone(), cast_exactly(cells, target)?),
     };
 
     let seconds = to.seconds.as_ref().map(|_| seconds_of(&converted)).transpose()?;
@@ -50,20 +61,20 @@ pub fn convert(
         let in_range = |(range, seconds): (&std::ops::Range<i64>, &ArrayRef)| {
             range.contains(&seconds.as_primitive::<Int64Type>().value(row))
         };
-        let cause = if given_nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            (!takes_null).then(|| "NULL".to_owned())
+        let fault = if given_nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            (!takes_null).then(|| Fault::misfit(row, None, to))
         } else if converted.is_null(row) || !to.seconds.as_ref().zip(seconds.as_ref()).is_none_or(in_range) {
-            Some(format!("{:?}", array_value_to_string(&given, row)?.chars().take(60).collect::<String>()))
+            Some(Fault::misfit(row, Some(&array_value_to_string(&given, row)?), to))
         } else {
             None
         };
-        faults.extend(cause.map(|value| Fault { row, cause: format!("{value} does not fit {}", to.name) }));
+        faults.extend(fault);
     }
     Ok(converted)
 }
 
 /// Without the spaces around, and NULL where the text stands for that.
-fn trimmed(cells: &dyn Array) -> Result<StringArray> {
+pub fn trimmed(cells: &dyn Array) -> Result<StringArray> {
     let cells = source::as_bytes(cells)?;
     let texts = cells.iter().map(|cell| cell.map(<[u8]>::trim_ascii).filter(|text| !cell::is_null(text)));
     Ok(texts.map(|text| text.map(String::from_utf8_lossy)).collect())
@@ -79,29 +90,31 @@ fn parse(text: &StringArray, target: &DataType, date_format: Option<&str>) -> Re
                 text.iter().map(|text| Some(instant(text?)?.0.and_utc().timestamp_micros())).collect();
             cast_exactly(&(Arc::new(instants) as ArrayRef), target)
         }
-        DataType::Decimal128(_, scale) => {
+        DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => {
             let decimals =
                 |text: &str| text.split_once('.').map_or(0, |(_, rest)| rest.trim_end_matches('0').len());
             let exact: StringArray =
                 text.iter().map(|text| text.filter(|it| decimals(it) <= *scale as usize)).collect();
             Ok(cast(&exact, target)?)
         }
-        nested if nested.is_nested() => {
-            let cells: Vec<ArrayRef> = text
-                .iter()
-                .map(|json| from_json(json, nested).unwrap_or_else(|| new_null_array(nested, 1)))
-                .collect();
-            Ok(concat(&cells.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+        DataType::Float32 | DataType::Float64 => {
+            let is_word = |text: &str| !text.contains(|c: char| c.is_ascii_digit());
+            let numbers = cast(text, target)?;
+            without_overflows(&numbers, text.iter().map(|text| text.is_some_and(is_word)))
         }
         _ => Ok(cast(text, target)?),
     }
 }
 
-fn from_json(json: Option<&str>, target: &DataType) -> Option<ArrayRef> {
-    let builder = arrow::json::ReaderBuilder::new_with_field(Field::new("", target.clone(), true));
-    let rows =
-        builder.with_batch_size(2).with_strict_mode(true).build(json?.as_bytes()).ok()?.next()?.ok()?;
-    (rows.num_rows() == 1).then(|| rows.column(0).clone())
+/// NULL where a number was too large for the float, and became infinite.
+fn without_overflows(floats: &ArrayRef, was_infinite: impl Iterator<Item = bool>) -> Result<ArrayRef> {
+    let overflowed = infinities(floats)?.into_iter().zip(was_infinite).map(|(is, was)| Some(is && !was));
+    Ok(nullif(floats, &overflowed.collect())?)
+}
+
+fn infinities(numbers: &ArrayRef) -> Result<Vec<bool>> {
+    let doubles = cast(numbers, &DataType::Float64)?;
+    Ok(doubles.as_primitive::<Float64Type>().values().iter().map(|it| it.is_infinite()).collect())
 }
 
 /// NULL where casting back would not give the value again. Only a float may round.
@@ -111,8 +124,6 @@ fn cast_exactly(cells: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         DataType::Timestamp(unit, Some(_)) => {
             make_array(cells.to_data().into_builder().data_type(DataType::Timestamp(*unit, None)).build()?)
         }
-        // ClickHouse matches these itself, and Arrow's names for their parts vary.
-        nested if nested.is_nested() && target.is_nested() => return Ok(cells.clone()),
         // Arrow would count days or seconds, but 20240131 is a date's digits.
         number if number.is_numeric() && target.is_temporal() => {
             return parse(cast(cells, &DataType::Utf8)?.as_string(), target, None);
@@ -120,11 +131,14 @@ fn cast_exactly(cells: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
         _ => cells.clone(),
     };
     let converted = cast(&cells, target)?;
-    if cells.data_type() == target || target.is_floating() || *cells.data_type() == DataType::Null {
+    if cells.data_type() == target || *cells.data_type() == DataType::Null {
         return Ok(converted);
     }
+    if target.is_floating() {
+        return without_overflows(&converted, infinities(&cells)?.into_iter());
+    }
     let changed = arrow::compute::kernels::cmp::distinct(&cast(&converted, cells.data_type())?, &cells)?;
-    Ok(arrow::compute::nullif(&converted, &changed)?)
+    Ok(nullif(&converted, &changed)?)
 }
 
 fn seconds_of(instants: &ArrayRef) -> Result<ArrayRef> {

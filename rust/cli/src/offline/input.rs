@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use presto_sketches::{HllView, KhllView};
 
 use crate::args::Sketches;
@@ -33,10 +33,13 @@ pub fn for_each(
     };
     let hints = Hints::new(std::slice::from_ref(name), &options.columns, true);
     for source in source::discover(&options.inputs)? {
+        let mut is_absent = false;
         for chunk in source.chunks(hints)? {
             let chunk = chunk?;
+            // JSON writers may leave out a NULL, so the column may start in a later chunk.
             let cells = source::column(&chunk.rows, name);
-            let cells = cells.with_context(|| format!("{} has no column {name}", source.name))?;
+            is_absent = cells.is_none();
+            let Some(cells) = cells else { continue };
             let bytes = source::as_bytes(cells).with_context(|| format!("{}, column {name}", source.name))?;
             for (cell, &position) in bytes.iter().zip(&chunk.positions) {
                 visit_cell(
@@ -46,6 +49,7 @@ pub fn for_each(
                 )?;
             }
         }
+        ensure!(!is_absent, "{} has no column {name}", source.name);
     }
     Ok(())
 }

@@ -80,7 +80,7 @@ fn numbered<'a>(mut reader: impl RecordBatchReader + 'a, total: u64) -> Reader<'
     let mut done = 0;
     let mut next = move || {
         let rows = guarded(|| Ok(reader.next().transpose()?));
-        let Some(rows) = rows.with_context(|| format!("the file is damaged after row {done}"))? else {
+        let Some(rows) = rows.with_context(|| format!("cannot decode the rows after row {done}"))? else {
             ensure!(done == total, "the file is damaged: it claims {total} rows, but holds {done}");
             return Ok(None);
         };

@@ -37,7 +37,9 @@ pub fn parse(text: &str, format: &str) -> Option<(NaiveDateTime, bool)> {
         .find_map(|format| NaiveTime::parse_and_remainder(rest, format).ok())?;
     let offset: FixedOffset = match zone.trim() {
         "" | "Z" | "UTC" => "+00:00",
-        offset => offset,
+        // The parser would ignore whatever follows the minutes.
+        offset if offset.replace(':', "").len() == "+0000".len() => offset,
+        _ => return None,
     }
     .parse()
     .ok()?;

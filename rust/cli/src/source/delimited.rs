@@ -14,6 +14,8 @@ const SEPARATORS: [u8; 5] = [HIVE, b'\t', b',', b';', b'|'];
 /// Holds a title, the header and a row of the largest sketches that Presto writes.
 const SAMPLE_BYTES: u64 = 8 << 20;
 const MAX_TITLE_ROWS: usize = 20;
+/// A row put after the last. The parser takes the end of the input for a closing quote, and would swallow this.
+const END: &[u8] = b"\0end of input\0";
 
 #[derive(Clone, Copy)]
 struct Dialect {
@@ -46,7 +48,8 @@ pub fn read<'a>(
         columns.push(column);
     }
 
-    let mut reader = layout.dialect.parser(RowLimit::new(Cursor::new(sample).chain(input)));
+    let end = Cursor::new([&[layout.dialect.line_end], END].concat());
+    let mut reader = layout.dialect.parser(RowLimit::new(Cursor::new(sample).chain(input).chain(end)));
     let (mut record, mut skipped) = (ByteRecord::new(), 0);
     Ok(rows.chunks(hints, move |rows| {
         reader.get_mut().next_row();
@@ -57,7 +60,9 @@ pub fn read<'a>(
         // Empty lines before the row are passed over, so its own line is counted back from its end.
         let breaks = record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
         let line = start.max(reader.position().line() - breaks - 1);
-        if skipped < layout.rows_to_skip {
+        if record.as_slice().ends_with(END) {
+            ensure!(record.as_slice() == END, "line {line}: a quote is opened and never closed");
+        } else if skipped < layout.rows_to_skip {
             skipped += 1;
         } else if !layout.is_filler(&record) {
             rows.start_at_line(line);

@@ -49,6 +49,8 @@ impl Guess {
         // A leading zero or plus marks a code, such as a ZIP code or a phone number.
         let unsigned = text.strip_prefix('-').unwrap_or(text);
         let is_code = matches!(unsigned.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]);
+        // So does a bare exponent, as in 12E3: programs write 1.2E4 or 12e+3.
+        let is_code = is_code || unsigned.contains(['e', 'E']) && !unsigned.contains(['.', '+', '-']);
         self.integer = self.integer && !is_code && text.parse::<i64>().is_ok();
         self.float = self.float && !is_code && fits_a_double(unsigned);
 

@@ -137,5 +137,5 @@ pub fn as_bytes(cells: &dyn Array) -> Result<BinaryArray> {
 }
 
 pub fn holds_bytes(cells: &dyn Array) -> bool {
-    matches!(*cells.data_type(), TEXT | DataType::Binary | DataType::Utf8)
+    matches!(*cells.data_type(), TEXT | DataType::Binary | DataType::FixedSizeBinary(_) | DataType::Utf8)
 }

@@ -12,6 +12,7 @@ use super::{Hints, Source, same_name};
 pub struct Survey {
     pub columns: Vec<SourceColumn>,
     pub rows: u64,
+    pub warnings: Vec<String>,
 }
 
 pub struct SourceColumn {
@@ -42,7 +43,7 @@ impl Survey {
         date_format: Option<&str>,
         progress: &ProgressBar,
     ) -> Result<Self> {
-        let mut survey = Self { columns: Vec::new(), rows: 0 };
+        let mut survey = Self { columns: Vec::new(), rows: 0, warnings: Vec::new() };
         for source in sources {
             for (name, value) in &source.partitions {
                 let column = survey.column(name, date_format);
@@ -58,8 +59,10 @@ impl Survey {
                 survey.rows += rows;
                 continue;
             }
+            let mut absent = None;
             for chunk in reader.chunks {
                 let chunk = chunk?;
+                absent = hints.sketches.iter().find(|name| super::column(&chunk.rows, name).is_none());
                 for (field, cells) in chunk.rows.schema_ref().fields().iter().zip(chunk.rows.columns()) {
                     let column = survey.column(field.name(), date_format);
                     column.nullable |= !source.partitions.iter().any(|(name, _)| name == field.name());
@@ -73,6 +76,10 @@ impl Survey {
                 survey.rows += chunk.positions.len() as u64;
                 progress.set_position(survey.rows);
             }
+            // No error, since JSON writers may leave out a NULL.
+            survey
+                .warnings
+                .extend(absent.map(|name| format!("no row of {} has a field {name}", source.name)));
         }
         ensure!(survey.columns.iter().any(|column| !column.is_partition), "the sources hold no rows");
         survey.columns.iter_mut().for_each(|column| column.nullable |= column.sources < sources.len());

@@ -11,7 +11,7 @@ use super::{Chunk, Chunks, Hints, Position};
 
 /// The type of a column of text that has no type yet. No columnar reader gives this one.
 pub const TEXT: DataType = DataType::LargeBinary;
-/// Marks a column whose source has said that it holds strings, not positions.
+/// Marks a column whose source has said that it holds strings, not numbers.
 pub const QUOTED: &str = "quoted";
 
 const MAX_COLUMNS: usize = 4096;
