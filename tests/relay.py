@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 
@@ -34,8 +35,11 @@ class Relay:
                 client, _ = self.listener.accept()
             except OSError:
                 return
-            with client, client.makefile("rb") as stream, socket.create_connection(self.upstream) as server:
-                self.relay(stream, client, server)
+            # The action may have killed the server, and then the client's connection just closes.
+            with client, client.makefile("rb") as stream, suppress(ConnectionRefusedError):
+                server = socket.create_connection(self.upstream)
+                with server:
+                    self.relay(stream, client, server)
 
     def relay(self, stream, client, server):
         head = list(iter(lambda: stream.readline().rstrip(), b""))

@@ -62,24 +62,23 @@ def test_killed_during_a_background_merge(cluster, shard, source):
     second.raw("SYSTEM STOP MERGES merging_local")
     for _ in range(2):
         load(shard, *source, table="merging")
-    second.raw("ALTER TABLE merging_local MODIFY SETTING merge_max_block_size = 1, min_age_to_force_merge_seconds = 1")
+    # A merge has to build this index, and so lasts long enough to be hit.
+    second.raw("ALTER TABLE merging_local ADD INDEX slow id + sleepEachRow(0.0002) TYPE minmax")
+    second.raw("ALTER TABLE merging_local MODIFY SETTING merge_max_block_size = 99, min_age_to_force_merge_seconds = 1")
     [container] = cluster.containers("shard2")
+    folder = second.value("SELECT data_paths[1] FROM system.tables WHERE name = 'merging_local'")
 
-    # A row at a time, the merge lasts long enough to be hit.
     second.raw("SYSTEM START MERGES merging_local")
     deadline = time.monotonic() + 60
-    while not second.value(
-        "SELECT countIf(progress BETWEEN 0.01 AND 0.5) FROM system.merges WHERE table = 'merging_local'"
-    ):
+    while not second.value("SELECT sum(rows_written) FROM system.merges WHERE table = 'merging_local'"):
         assert time.monotonic() < deadline, "no merge was seen"
     run("docker", "kill", container)
-    unfinished = "ls /var/lib/clickhouse/clickhouse-data/data/default/merging_local/"
-    assert "tmp_merge" in cluster.compose("run", "--rm", "--no-deps", "-T", "shard2", "sh", "-c", unfinished)
+    assert "tmp_merge" in cluster.compose("run", "--rm", "--no-deps", "-T", "shard2", "ls", folder)
 
     revive(cluster, "shard2")
+    second.raw("ALTER TABLE merging_local DROP INDEX slow")
     load(shard, *source, table="merging")
     for each in cluster.shards:
-        each.raw("ALTER TABLE merging_local RESET SETTING merge_max_block_size")
         each.raw("OPTIMIZE TABLE merging_local FINAL")
     assert_exact(cluster, shard, "merging", "Merge")
 
