@@ -174,11 +174,18 @@ public:
     {
         try
         {
+            size_t fetched = row;
             for (Buffer bytes; row < end; ++row)
             {
-                const char * later = places[std::min(row + 16, end - 1)] + offset;
-                __builtin_prefetch(later);
-                __builtin_prefetch(later + state_size - 1);
+                /// In bursts, so that the CPU looks up several pages at once.
+                if (fetched <= row + 24)
+                {
+                    for (; fetched < std::min(row + 32, end); ++fetched)
+                    {
+                        __builtin_prefetch(places[fetched] + offset);
+                        __builtin_prefetch(places[fetched] + offset + state_size - 1);
+                    }
+                }
                 insertResult(places[row] + offset, bytes, to);
                 destroy(places[row] + offset);
             }

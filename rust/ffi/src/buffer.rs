@@ -34,7 +34,9 @@ pub(crate) unsafe fn fill(buffer: *mut psk_buffer, write: impl FnOnce(&mut Vec<u
     let mut bytes = unsafe { take(buffer) };
     write(&mut bytes)?;
     let mut bytes = ManuallyDrop::new(bytes);
-    *buffer = psk_buffer { data: bytes.as_mut_ptr(), size: bytes.len(), capacity: bytes.capacity() };
+    // Otherwise one wide load copies the pointer and the size, and stalls until the size just stored has landed.
+    let size = std::hint::black_box(bytes.len());
+    *buffer = psk_buffer { data: bytes.as_mut_ptr(), size, capacity: bytes.capacity() };
     Ok(())
 }
 

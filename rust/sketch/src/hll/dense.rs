@@ -28,7 +28,7 @@ pub struct Packed<'a> {
 
 impl<'a> Packed<'a> {
     /// Reads what follows the tag and the precision.
-    #[inline]
+    #[inline(always)]
     pub fn read(cursor: &mut Cursor<'a>, tag: u8, precision: Precision) -> Result<Self> {
         let baseline = cursor.u8("the baseline")?;
         let deltas = cursor.take(precision.buckets() / 2, "the deltas")?;
@@ -43,7 +43,7 @@ impl<'a> Packed<'a> {
     }
 
     /// Any nibble is a valid delta, so a real sketch is checked without reading its deltas.
-    #[inline]
+    #[inline(always)]
     pub fn validate(&self) -> Result<()> {
         if self.baseline > MAX_REGISTER - MAX_DELTA {
             self.validate_high_baseline()?;
@@ -52,12 +52,12 @@ impl<'a> Packed<'a> {
     }
 
     #[cold]
-    fn validate_high_baseline(&self) -> Result<()> {
+    fn validate_high_baseline(self) -> Result<()> {
         let largest = self.deltas.iter().map(|pair| (pair >> 4).max(pair & 15)).max().unwrap_or(0);
         check_register(u32::from(self.baseline) + u32::from(largest), HEADER_BYTES - 1)
     }
 
-    fn validate_overflows(&self) -> Result<()> {
+    fn validate_overflows(self) -> Result<()> {
         let buckets_start = HEADER_BYTES + self.deltas.len() + usize::from(self.count_bytes);
         let values_start = buckets_start + size_of_val(self.overflow_buckets);
         for (index, (bucket, overflow)) in self.overflows().enumerate() {
@@ -98,7 +98,7 @@ impl<'a> Packed<'a> {
         buckets.zip(self.overflows.iter().copied())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn merge_into(&self, registers: &mut [u8]) {
         Kernel::best().merge_deltas(registers, self.deltas, self.baseline);
         for (bucket, overflow) in self.overflows() {

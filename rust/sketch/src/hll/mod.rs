@@ -106,6 +106,7 @@ impl Hll {
     pub fn write(&self, out: &mut Vec<u8>) {
         match &self.0 {
             State::Stored(bytes) => out.extend_from_slice(bytes),
+            State::Sparse(precision, entries, 0) => sparse::write(*precision, entries, out),
             _ => self.view().iter().for_each(|view| view.write(out)),
         }
     }

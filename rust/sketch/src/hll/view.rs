@@ -27,7 +27,7 @@ pub(crate) enum Form<'a> {
 
 impl<'a> HllView<'a> {
     /// Validates sparse v2, dense v2 or dense v1 bytes, without copying them.
-    #[inline]
+    #[inline(always)]
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
         Self::read(bytes).map_err(|error| diagnose::explain(error, bytes, "HyperLogLog"))
     }
