@@ -1,7 +1,11 @@
 #include <Columns/ColumnTuple.h>
+#include <Columns/ColumnsNumber.h>
 #include <Common/assert_cast.h>
 #include <Functions/FunctionFactory.h>
+#include <PrestoSketches/ColumnLayout.h>
 #include <PrestoSketches/ScalarFunction.h>
+
+#include <array>
 
 namespace DB
 {
@@ -12,8 +16,25 @@ namespace PrestoSketches
 namespace
 {
 
+/// Counting a small sketch costs less than a call for each row would.
+void cardinalityOfColumn(const ScalarCall & block)
+{
+    const psk_column sketches = ColumnLayout{}.describe(*block.arguments[0].column);
+    auto & result = assert_cast<ColumnUInt64 &>(block.result).getData();
+    std::array<uint64_t, 1024> counts;
+    for (size_t begin = 0; begin < block.rows; begin += counts.size())
+    {
+        const size_t rows = std::min(counts.size(), block.rows - begin);
+        call(block.name, psk_hll_cardinality_batch, &sketches, begin, begin + rows, counts.data());
+        for (size_t row = 0; row < rows; ++row)
+            result.push_back(counts[row]);
+    }
+}
+
 void cardinality(const ScalarCall & block)
 {
+    if (block.arguments[0].type->getTypeId() == TypeIndex::String)
+        return cardinalityOfColumn(block);
     block.forEachRow(
         [&](size_t row)
         {

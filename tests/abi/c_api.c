@@ -113,6 +113,11 @@ static void test_batch_with_places(void)
     const psk_batch batch = {.end = 7, .places = places, .filter = filter};
     CHECK(psk_hll_add_batch(&batch, (psk_hll_options){0}, &column, &error) == PSK_MALFORMED);
     CHECK(finish_hll(a) == 1 && finish_hll(b) == 1);
+
+    uint64_t counts[2] = {7, 7};
+    CHECK(psk_hll_cardinality_batch(&column, 2, 3, counts, &error) == PSK_OK && counts[0] == 0 && counts[1] == 7);
+    CHECK(psk_hll_cardinality_batch(&column, 4, 6, counts, &error) == PSK_MALFORMED && counts[0] == 1 && counts[1] == 7);
+    CHECK(psk_hll_cardinality_batch(&column, 0, 1, NULL, &error) == PSK_NULL_POINTER);
 }
 
 static void test_khll(void)

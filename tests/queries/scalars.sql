@@ -6,6 +6,7 @@ SELECT 'no sketch', prestoKHLLCardinality(''), jaccard_index('', k), intersectio
 SELECT 'NULL', prestoHLLCardinality(NULL), merge_hll(NULL), prestoHLLRegisters(NULL), prestoHLLEmpty(NULL), jaccard_index(k, NULL), reidentification_potential(k, NULL), uniqueness_distribution(NULL) FROM t;
 SELECT 'empty arrays', merge_hll([]), merge_hll([NULL]), merge_khll(['', NULL]), prestoHLLCardinality(merge_hll([NULL, h, ''])) FROM t;
 SELECT 'arrays by row', prestoHLLCardinality(merge_hll(arrayMap(i -> toLowCardinality(arrayReduce('prestoHLL', [i])), range(number)))) FROM numbers(3);
+SELECT 'a long block', countIf(prestoHLLCardinality(s) != n), count() > 2048 FROM (SELECT prestoHLL(number) AS s, count() AS n FROM numbers(9000) GROUP BY cityHash64(number) % 2500);
 SELECT 'by row', number, reidentification_potential(k, number), uniqueness_distribution(k, nullIf(number, 1)) FROM t, numbers(3) AS n ORDER BY number;
 SELECT 'a huge threshold', reidentification_potential(k, 18446744073709551615) FROM t;
 SELECT 'constant', isConstant(prestoHLLEmpty()), isConstant(prestoHLLCardinality(prestoHLLEmpty(0.1)));

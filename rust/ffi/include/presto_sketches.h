@@ -229,6 +229,13 @@ enum psk_status psk_hll_cardinality(const uint8_t *bytes,
                                     uint64_t *cardinality,
                                     struct psk_error *error);
 
+// `psk_hll_cardinality` for rows `begin` up to `end` of a string column, with a count for each. NULL counts 0.
+enum psk_status psk_hll_cardinality_batch(const struct psk_column *sketches,
+                                          size_t begin,
+                                          size_t end,
+                                          uint64_t *cardinalities,
+                                          struct psk_error *error);
+
 // The true counts that are within `standard_deviations` (0 to 10) of the estimate.
 enum psk_status psk_hll_bounds(const uint8_t *bytes,
                                size_t length,

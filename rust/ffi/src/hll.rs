@@ -287,6 +287,29 @@ pub unsafe extern "C" fn psk_hll_cardinality(
     unsafe { guard(error, || output(cardinality, view(bytes, length)?.map_or(0, |view| view.cardinality()))) }
 }
 
+/// `psk_hll_cardinality` for rows `begin` up to `end` of a string column, with a count for each. NULL counts 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_cardinality_batch(
+    sketches: *const psk_column,
+    begin: usize,
+    end: usize,
+    cardinalities: *mut u64,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract. `cardinalities` has room for the rows.
+    unsafe {
+        guard(error, || {
+            for (index, bytes) in Column::new(sketches, end)?.of_sketches()?.sketches(begin..end).enumerate()
+            {
+                let count = if bytes.is_empty() { 0 } else { HllView::parse(bytes)?.cardinality() };
+                // A null pointer is refused at the first row.
+                output(cardinalities.add(index), count)?;
+            }
+            Ok(())
+        })
+    }
+}
+
 /// The true counts that are within `standard_deviations` (0 to 10) of the estimate.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn psk_hll_bounds(

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <Columns/IColumn.h>
+#include <Columns/ColumnsNumber.h>
 
 namespace DB
 {
@@ -9,15 +9,9 @@ class ColumnArray : public IColumn
 {
 public:
     const IColumn & getData() const { return *data; }
-    Offsets & getOffsets() const { return static_cast<ColumnOffsets &>(*offsets).data; }
+    Offsets & getOffsets() const { return static_cast<ColumnUInt64 &>(*offsets).getData(); }
 
 private:
-    /// ColumnVector<UInt64>.
-    struct ColumnOffsets : IColumn
-    {
-        Offsets data;
-    };
-
     ColumnPtr data;
     ColumnPtr offsets;
 };
