@@ -12,6 +12,7 @@ from harness.cluster import throwaway
 UNION = "SELECT prestoHLLCardinality(prestoHLLUnion(s)) FROM "
 UNIQ_MERGE = "SELECT uniqHLL12Merge(s) FROM "
 BUILD = "SELECT prestoHLLCardinality(prestoHLL(x)) FROM "
+TWO_THREADS = " SETTINGS max_threads = 2"
 PRESTO_UNION = ("s varbinary", "merge(CAST(s AS HyperLogLog))")
 
 # Work, the table that Presto reads and how, our query, and the target.
@@ -46,15 +47,12 @@ def unions(report: Report, server: Server) -> None:
     report.faster("dense union, in memory", ours.seconds, "`uniqHLL12Merge`", uniq.seconds, 50)
     report.within("dense union, in memory", ours.seconds, "reading as much RAM", read_ram(server), 1.5)
 
-    scan, alone, parallel = race(
-        server,
-        UNION + "dense_disk",
-        "SELECT sum(ignore(s)) FROM dense_disk",
-        UNION + "dense_disk SETTINGS max_threads = 2",
-    )
+    scans = [UNION + "dense_disk", "SELECT sum(ignore(s)) FROM dense_disk"]
+    scan, alone, parallel, alone_parallel = race(server, *scans, *(sql + TWO_THREADS for sql in scans))
     check(scan.answer == parallel.answer == ours.answer, "MergeTree and Memory disagree")
     report.within("dense union, MergeTree", scan.seconds, "reading the column alone", alone.seconds, 1.1)
     report.faster("dense union, MergeTree, two threads", parallel.seconds, "one thread", scan.seconds, 1.7)
+    report.faster("reading the column alone, two threads", alone_parallel.seconds, "one thread", alone.seconds, None)
 
     counts = [("prestoHLLCardinality(prestoHLLUnion(s))", "dense"), ("uniqHLL12Merge(s)", "uniq")]
     groups, uniq = race(server, *(grouped(count, source, "id % 10000") for count, source in counts))
@@ -83,7 +81,7 @@ def builds(report: Report, server: Server) -> None:
         ours, uniq = race(server, BUILD + table(server, source), f"SELECT uniqHLL12(x) FROM {source}")
         check_close(ours, server.value(f"SELECT count() FROM {source}"))
         report.faster(work, ours.seconds, "`uniqHLL12`", uniq.seconds, target)
-    one, two = race(server, BUILD + "integers", BUILD + "integers SETTINGS max_threads = 2")
+    one, two = race(server, BUILD + "integers", BUILD + "integers" + TWO_THREADS)
     check(one.answer == two.answer, "the threads change the answer")
     report.faster("`prestoHLL(UInt64)`, two threads", two.seconds, "one thread", one.seconds, 1.7)
 

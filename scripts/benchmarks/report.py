@@ -58,7 +58,7 @@ class Report:
     def faster(self, work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
         ratio = theirs / ours
         self.speedups.append((f"{work} against {peer}", ratio, target))
-        self.add(work, seconds(ours), peer, seconds(theirs), f"{ratio:.3g}x faster", verdict(target, "≥", ratio))
+        self.add(work, seconds(ours), peer, seconds(theirs), f"{ratio:.3g}x the speed", verdict(target, "≥", ratio))
 
     def within(self, work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
         ratio = ours / theirs
