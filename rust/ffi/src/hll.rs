@@ -55,6 +55,11 @@ unsafe fn view<'a>(bytes: *const u8, length: usize) -> Outcome<Option<HllView<'a
     Ok(if bytes.is_empty() { None } else { Some(HllView::parse(bytes)?) })
 }
 
+#[inline(always)]
+fn count(bytes: &[u8]) -> Outcome<u64> {
+    Ok(if bytes.is_empty() { 0 } else { HllView::parse(bytes)?.cardinality() })
+}
+
 /// The bytes that a state takes.
 #[unsafe(no_mangle)]
 pub extern "C" fn psk_hll_size() -> usize {
@@ -284,7 +289,7 @@ pub unsafe extern "C" fn psk_hll_cardinality(
     error: *mut psk_error,
 ) -> psk_status {
     // SAFETY: the header's contract.
-    unsafe { guard(error, || output(cardinality, view(bytes, length)?.map_or(0, |view| view.cardinality()))) }
+    unsafe { guard(error, || output(cardinality, count(slice(bytes, length)?)?)) }
 }
 
 /// `psk_hll_cardinality` for rows `begin` up to `end` of a string column, with a count for each. NULL counts 0.
@@ -301,9 +306,8 @@ pub unsafe extern "C" fn psk_hll_cardinality_batch(
         guard(error, || {
             for (index, bytes) in Column::new(sketches, end)?.of_sketches()?.sketches(begin..end).enumerate()
             {
-                let count = if bytes.is_empty() { 0 } else { HllView::parse(bytes)?.cardinality() };
                 // A null pointer is refused at the first row.
-                output(cardinalities.add(index), count)?;
+                output(cardinalities.add(index), count(bytes)?)?;
             }
             Ok(())
         })
