@@ -37,5 +37,6 @@ fn main() {
     measure(c, "range", BUCKETS, |k| k.range(black_box(&other)));
     measure(c, "zeros_and_sum", BUCKETS, |k| k.zeros_and_sum(black_box(&other)));
     measure(c, "hash_words", hashes.len(), |k| k.hash_words(black_box(&mut hashes)));
+    measure(c, "hash_distinct_words", hashes.len(), |k| k.hash_distinct_words(black_box(&mut hashes)));
     c.final_summary();
 }

@@ -1,7 +1,6 @@
 //! Names what refused bytes really are, when they are one of the usual mix-ups.
 
-use crate::cursor::Cursor;
-use crate::{Error, HllView, KhllView, Remedy, Result};
+use crate::{Error, HllView, KhllView, Remedy, SetDigestView};
 
 /// Turns a reader's `error` into the message that a user sees. `expected` is the kind's name.
 #[cold]
@@ -30,8 +29,8 @@ fn recognise(bytes: &[u8]) -> Option<(&'static str, Option<Remedy>)> {
         Some(("a HyperLogLog", None))
     } else if KhllView::read(bytes).is_ok() {
         Some(("a KHyperLogLog", None))
-    } else if set_digest_hll(bytes).is_ok() {
-        Some(("a SetDigest, which is not supported", None))
+    } else if SetDigestView::read(bytes).is_ok() {
+        Some(("a SetDigest", None))
     } else if str::from_utf8(bytes).is_ok_and(|text| text.contains(char::REPLACEMENT_CHARACTER)) {
         Some((
             "bytes destroyed by a UTF-8 decoder, as Hive's JSON format does to varbinary \
@@ -41,12 +40,4 @@ fn recognise(bytes: &[u8]) -> Option<(&'static str, Option<Remedy>)> {
     } else {
         None
     }
-}
-
-/// A SetDigest opens with its version and a length-prefixed HyperLogLog.
-fn set_digest_hll(bytes: &[u8]) -> Result<HllView<'_>> {
-    let mut cursor = Cursor::new(bytes);
-    cursor.u8("the version")?;
-    let length = cursor.count("the length")?;
-    HllView::read(cursor.take(length, "the HyperLogLog")?)
 }

@@ -1,9 +1,66 @@
 //! How Presto turns a value into the 64 bits that a sketch sees.
 //!
-//! All of it ends in the first half of MurmurHash3 x64 128 with seed 0.
+//! A sketch takes the first half of MurmurHash3 x64 128, and `approx_distinct` takes XXH64, both with seed 0.
+//! `approx_set` and `khyperloglog_agg` first convert a value to bigint, double or varchar. `make_set_digest` and
+//! `approx_distinct` hash it as the engine [holds](held) it.
 
 use crate::kernel::Kernel;
 use crate::murmur3::{self, word};
+use crate::xxh64;
+
+/// Values as Presto 0.284 holds them: most as a word, and the rest as bytes. An integer is itself, a date its days and
+/// a decimal of up to 18 digits its unscaled value.
+pub mod held {
+    /// The most digits after the second that either engine keeps in a word.
+    pub const MAX_TIMESTAMP_SCALE: u8 = 6;
+
+    /// A `real`. Only `approx_distinct` first [makes all NaNs one](canonical).
+    #[inline]
+    pub fn real(value: f32) -> u64 {
+        value.to_bits() as i32 as u64
+    }
+
+    /// Java has one NaN, but two zeros.
+    #[inline]
+    pub fn canonical(value: f32) -> f32 {
+        if value.is_nan() { f32::from_bits(0x7fc0_0000) } else { value }
+    }
+
+    /// A `timestamp` with `scale` digits after the second. Presto's has three and counts milliseconds. A finer one can
+    /// only be Trino's, which counts microseconds.
+    #[inline]
+    pub fn timestamp(ticks: i64, scale: u8) -> u64 {
+        let unit = if scale <= 3 { 3 } else { MAX_TIMESTAMP_SCALE };
+        ticks.wrapping_mul(10i64.pow(unit.saturating_sub(scale).into())) as u64
+    }
+
+    /// A decimal of over 18 digits: its magnitude, with the sign in the top bit.
+    #[inline]
+    pub fn long_decimal(unscaled: i128) -> [u8; 16] {
+        (unscaled.unsigned_abs() | u128::from(unscaled < 0) << 127).to_le_bytes()
+    }
+}
+
+/// The hash that `approx_distinct` takes of a [`held`] word, or of a [`double_word`].
+#[inline(always)]
+pub fn distinct_word(word: u64) -> u64 {
+    xxh64::finish_word(xxh64::start_word(word))
+}
+
+/// The hash that `approx_distinct` takes of a `varchar`, a `varbinary` or [`held`] bytes.
+#[inline]
+pub fn distinct_bytes(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh64::xxh64(bytes, 0)
+}
+
+/// Replaces each word by its [`distinct_word`], several at a time.
+#[inline]
+pub fn distinct_words_in_place(words: &mut [u64]) {
+    match words {
+        [only] => *only = distinct_word(*only),
+        _ => Kernel::best().hash_distinct_words(words),
+    }
+}
 
 /// The hash of a `bigint`. Narrower integers are widened first.
 #[inline]
@@ -26,7 +83,7 @@ pub fn varchar(bytes: &[u8]) -> u64 {
 /// The hash of a `varchar` given as the second argument of `khyperloglog_agg`, which is hashed twice.
 #[inline]
 pub fn khll_varchar(bytes: &[u8]) -> u64 {
-    word(xxhash_rust::xxh64::xxh64(bytes, 0))
+    word(distinct_bytes(bytes))
 }
 
 /// The eight bytes that stand for a double: Java has one NaN, but two zeros.

@@ -1,8 +1,8 @@
-//! Presto's and Trino's `HyperLogLog` and `KHyperLogLog` sketches: read, merge, build, estimate and write
-//! them, with the same bytes and the same answers as those engines.
+//! Presto's and Trino's `HyperLogLog`, `KHyperLogLog` and `SetDigest` sketches: read, merge, build, estimate and
+//! write them, with the same bytes and the same answers as those engines.
 //!
-//! Each kind has a borrowed view of validated bytes ([`HllView`], [`KhllView`]), which answers questions,
-//! and an accumulator ([`Hll`], [`Khll`]), which folds in bytes or hashes.
+//! Each kind has a borrowed view of validated bytes ([`HllView`], [`KhllView`], [`SetDigestView`]), which answers
+//! questions, and an accumulator ([`Hll`], [`Khll`], [`SetDigest`]), which folds in bytes or hashes.
 //!
 //! ```
 //! use presto_sketches::{Hll, MergeRules, Precision, hash};
@@ -21,6 +21,7 @@
 //! # Ok::<(), presto_sketches::Error>(())
 //! ```
 
+mod any;
 mod cursor;
 mod diagnose;
 mod error;
@@ -28,10 +29,15 @@ pub mod hash;
 mod hll;
 pub mod kernel;
 mod khll;
+mod minhash;
 mod murmur3;
 mod precision;
+mod set_digest;
+mod xxh64;
 
+pub use any::{MinHashView, SketchView};
 pub use error::{Error, ErrorKind, Remedy, Result};
-pub use hll::{Hll, HllView, MergeRules, bias_table};
+pub use hll::{Hll, HllView, MergeRules, Overlap, bias_table};
 pub use khll::{Khll, KhllShape, KhllView};
 pub use precision::{Precision, SwitchPoint};
+pub use set_digest::{SetDigest, SetDigestView};

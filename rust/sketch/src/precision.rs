@@ -26,6 +26,8 @@ impl Precision {
     pub const MAX: Self = Self(16);
     /// 4,096 buckets, the default of `approx_set`.
     pub const DEFAULT: Self = Self(12);
+    /// 2,048 buckets, the default of `approx_distinct`.
+    pub const APPROX_DISTINCT: Self = Self(11);
 
     /// `None` outside 4 to 16.
     #[inline]

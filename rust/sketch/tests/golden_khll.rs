@@ -2,13 +2,9 @@
 
 mod common;
 
-use common::golden::{Case, cases};
+use common::golden::{Case, cases, double};
 use presto_sketches::{ErrorKind, Khll, KhllShape, KhllView};
-use serde_json::{Value, json};
-
-fn double(value: f64) -> Value {
-    if value.is_nan() { json!("NaN") } else { json!(value) }
-}
+use serde_json::json;
 
 /// Checks every answer that Presto computed from the one sketch `bytes`.
 fn check_scalars(case: &Case, bytes: &[u8]) {

@@ -151,6 +151,12 @@ fn hash_words() {
         let reference =
             |word: &u64| murmur3::murmur3_x64_128(&mut &word.to_le_bytes()[..], 0).unwrap() as u64;
         let expected: Vec<u64> = words.iter().map(reference).collect();
+        let mut distinct = words.clone();
+        kernel.hash_distinct_words(&mut distinct);
+        assert!(
+            words.iter().map(|word| xxhash_rust::xxh64::xxh64(&word.to_le_bytes(), 0)).eq(distinct),
+            "{kernel:?}"
+        );
         kernel.hash_words(&mut words);
         assert_eq!(words, expected, "{kernel:?}");
     });

@@ -4,9 +4,12 @@ pub mod bias_table;
 mod dense;
 pub(crate) mod entry;
 mod estimator;
+mod joint;
+mod overlap;
 mod sparse;
 mod view;
 
+pub use overlap::Overlap;
 pub(crate) use view::Form;
 pub use view::HllView;
 

@@ -115,4 +115,6 @@ dispatch! {
     fn zeros_and_sum(registers: &[u8]) -> (usize, f64);
     /// Replaces each word by the Murmur3 hash of its eight bytes.
     fn hash_words(words: &mut [u64]);
+    /// Replaces each word by the XXH64 hash of its eight bytes.
+    fn hash_distinct_words(words: &mut [u64]);
 }

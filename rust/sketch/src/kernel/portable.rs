@@ -6,7 +6,7 @@ use std::hint::black_box;
 
 use super::{READ_AHEAD, prefetch};
 use crate::hll::entry::{self, Entry};
-use crate::murmur3;
+use crate::{murmur3, xxh64};
 
 #[inline(always)]
 pub fn merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8) {
@@ -111,12 +111,22 @@ pub fn zeros_and_sum(registers: &[u8]) -> (usize, f64) {
 
 #[inline(always)]
 pub fn hash_words(words: &mut [u64]) {
-    // In one loop the chain of multiplications is too long for the CPU to overlap one word's with the next's.
+    in_two_passes(words, murmur3::start_word, murmur3::finish_word);
+}
+
+#[inline(always)]
+pub fn hash_distinct_words(words: &mut [u64]) {
+    in_two_passes(words, xxh64::start_word, xxh64::finish_word);
+}
+
+/// In one loop the chain of multiplications is too long for the CPU to overlap one word's with the next's.
+#[inline(always)]
+fn in_two_passes(words: &mut [u64], start: impl Fn(u64) -> u64, finish: impl Fn(u64) -> u64) {
     for word in &mut *words {
-        *word = murmur3::start_word(*word);
+        *word = start(*word);
     }
     for word in words {
-        *word = murmur3::finish_word(*word);
+        *word = finish(*word);
     }
 }
 

@@ -15,6 +15,7 @@ macro_rules! backend {
             range(registers: &[u8]) -> (u8, u8);
             zeros_and_sum(registers: &[u8]) -> (usize, f64);
             hash_words(words: &mut [u64]);
+            hash_distinct_words(words: &mut [u64]);
         );
     };
     (@loops #[$features:meta] $($name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(

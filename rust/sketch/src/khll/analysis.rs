@@ -1,8 +1,7 @@
 //! The questions that a KHyperLogLog answers, computed as Presto computes them.
 
-use std::cmp::Ordering;
-
 use super::{KhllView, mismatch};
+use crate::minhash::ratio;
 use crate::{Error, ErrorKind, Result};
 
 impl KhllView<'_> {
@@ -28,27 +27,23 @@ impl KhllView<'_> {
 
     /// Presto's `jaccard_index`. It is an estimate even for exact sketches, and NaN if either is empty.
     pub fn jaccard_index(&self, other: &Self) -> f64 {
-        let sample = self.len().min(other.len());
-        let shared = union_keys(self, other).take(sample).filter(|&(_, side)| side.is_eq()).count();
-        ratio(shared, sample)
+        self.keys.jaccard_index(other.keys)
     }
 
     /// Presto's `intersection_cardinality`. It fails where Presto's does: when the estimate needs a union of
     /// inner sketches that cannot be merged.
     pub fn intersection_cardinality(&self, other: &Self) -> Result<i64> {
         if self.is_exact() && other.is_exact() {
-            return Ok(union_keys(self, other).filter(|&(_, side)| side.is_eq()).count() as i64);
+            return Ok(self.keys.shared(other.keys) as i64);
         }
         if self.shape().precision() != other.shape().precision() && self.shares_a_dense_key(other) {
             return Err(mismatch(self.shape(), other.shape()));
         }
         let k = self.shape().k().min(other.shape().k());
         let (length, last) =
-            union_keys(self, other).take(k).fold((0, None), |(n, _), (key, _)| (n + 1, Some(key)));
-        let scaled = self.jaccard_index(other) * estimate(length, last, k) as f64;
-        // Java's rounding: halves go up, and NaN is 0.
-        let rounded = if scaled - scaled.floor() >= 0.5 { scaled.ceil() } else { scaled.floor() };
-        Ok((rounded as i64).min(self.cardinality()).min(other.cardinality()))
+            self.keys.union(other.keys).take(k).fold((0, None), |(n, _), (key, _)| (n + 1, Some(key)));
+        let shared = self.keys.share_of_union(other.keys, estimate(length, last, k));
+        Ok(shared.min(self.cardinality()).min(other.cardinality()))
     }
 
     fn shares_a_dense_key(&self, other: &Self) -> bool {
@@ -69,7 +64,7 @@ impl KhllView<'_> {
         let limit =
             |sketch: &Self| sketch.keys().next_back().filter(|_| !sketch.is_exact()).unwrap_or(i64::MAX);
         let limit = limit(self).min(limit(other));
-        let (sample, shared) = union_keys(self, other).take_while(|&(key, _)| key <= limit).fold(
+        let (sample, shared) = self.keys.union(other.keys).take_while(|&(key, _)| key <= limit).fold(
             (0, 0),
             |(sample, shared), (_, side)| {
                 (sample + usize::from(side.is_le()), shared + usize::from(side.is_eq()))
@@ -119,22 +114,4 @@ fn estimate(length: usize, last: Option<i64>, k: usize) -> i64 {
         }
         _ => length as i64,
     }
-}
-
-/// With nothing to divide by, the positive NaN: x86 would make a negative one, which prints as `-nan`.
-fn ratio(part: usize, whole: usize) -> f64 {
-    if whole == 0 { f64::NAN } else { part as f64 / whole as f64 }
-}
-
-/// Each key of either sketch, ascending, with `Less` if only `a` has it, `Greater` if only `b`, else `Equal`.
-fn union_keys(a: &KhllView<'_>, b: &KhllView<'_>) -> impl Iterator<Item = (i64, Ordering)> {
-    let (mut a, mut b) = (a.keys().peekable(), b.keys().peekable());
-    std::iter::from_fn(move || {
-        let side = match (a.peek(), b.peek()) {
-            (Some(ours), Some(theirs)) => ours.cmp(theirs),
-            (Some(_), None) => Ordering::Less,
-            (None, _) => Ordering::Greater,
-        };
-        Some((a.next_if(|_| side.is_le()).or(b.next_if(|_| side.is_ge()))?, side))
-    })
 }

@@ -2,14 +2,14 @@
 
 mod analysis;
 mod pool;
-mod table;
 mod view;
 
 pub use view::KhllView;
 
 use crate::hll::{Form, common_precision, entry};
+use crate::minhash::{self, Table};
 use crate::{Error, ErrorKind, HllView, Precision, Result, SwitchPoint};
-use table::Table;
+use pool::Pool;
 
 /// How many keys a KHyperLogLog keeps, and how fine its inner sketches are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub struct KhllShape {
 
 impl KhllShape {
     /// The largest K.
-    pub const MAX_K: u64 = 1 << 20;
+    pub const MAX_K: u64 = minhash::MAX_KEYS as u64;
 
     /// K from 2 to [`MAX_K`](Self::MAX_K), and a power of two from 16 to 65,536 buckets.
     pub fn new(k: u64, buckets: u64) -> Result<Self> {
@@ -58,7 +58,7 @@ impl Default for KhllShape {
 /// It starts as *no sketch*, like [`Hll`](crate::Hll). The smallest K among the inputs wins, the result never
 /// depends on their order or grouping, and a failed merge changes nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Khll(Option<Table>);
+pub struct Khll(Option<Table<Pool>>);
 
 impl Khll {
     /// No sketch.
@@ -98,10 +98,10 @@ impl Khll {
 
     #[inline(never)]
     fn insert_kept(&mut self, key: i64, y_hash: u64, shape: KhllShape) {
-        let table = self.0.get_or_insert_with(|| Table::new(shape));
+        let table = self.0.get_or_insert_with(|| Table::of_shape(shape));
         let entries = [entry::from_hash(y_hash)];
-        let sketch = HllView { precision: table.shape.precision, form: Form::Sparse(&entries) };
-        table.absorb(std::iter::once((key, sketch)), SwitchPoint::Insert);
+        let sketch = HllView { precision: table.values.precision, form: Form::Sparse(&entries) };
+        table.under(SwitchPoint::Insert).absorb(std::iter::once((key, sketch)));
     }
 
     /// Validates Presto's bytes and merges them in, with no sketch in between. No bytes are skipped.
@@ -111,7 +111,7 @@ impl Khll {
 
     /// Merges in a sketch that is already validated.
     pub fn merge_view(&mut self, other: KhllView<'_>, switch_point: SwitchPoint) -> Result<()> {
-        self.reshape(other.shape(), other.is_empty())?.absorb(other.entries(), switch_point);
+        self.reshape(other.shape(), other.is_empty())?.under(switch_point).absorb(other.entries());
         Ok(())
     }
 
@@ -119,36 +119,35 @@ impl Khll {
     pub fn merge(&mut self, other: &Self, switch_point: SwitchPoint) -> Result<()> {
         if let Some(other) = other.0.as_ref().map(Table::settled) {
             let entries = other.keys().iter().copied().zip(other.sketches());
-            self.reshape(other.shape, other.is_empty())?.absorb(entries, switch_point);
+            self.reshape(other.shape(), other.is_empty())?.under(switch_point).absorb(entries);
         }
         Ok(())
     }
 
     /// Gives the table the shape that it has after merging with a sketch of shape `other`.
-    fn reshape(&mut self, other: KhllShape, other_is_empty: bool) -> Result<&mut Table> {
-        let table = self.0.get_or_insert_with(|| Table::new(other));
-        let ours = table.shape;
-        let precision =
+    fn reshape(&mut self, other: KhllShape, other_is_empty: bool) -> Result<&mut Table<Pool>> {
+        let table = self.0.get_or_insert_with(|| Table::of_shape(other));
+        let ours = table.shape();
+        table.values.precision =
             common_precision((ours.precision, table.is_empty()), (other.precision, other_is_empty))
                 .ok_or_else(|| mismatch(ours, other))?;
-        table.shape = KhllShape { k: ours.k.min(other.k), precision };
-        table.truncate(table.shape.k());
+        table.limit_to(other.k());
         Ok(table)
     }
 
     /// Appends Presto's bytes. Fails if they would exceed [`KhllView::MAX_BYTES`].
     pub fn write(&self, out: &mut Vec<u8>) -> Result<()> {
         let Some(table) = self.0.as_ref().map(Table::settled) else { return Ok(()) };
-        view::write(table.shape, table.keys(), table.sketches(), out)
+        view::write(table.shape(), table.keys(), table.sketches(), out)
     }
 
     /// Fails if a merge with sketches of `shape` would fail, or would cut them down to a smaller K.
     pub fn check_fits(&self, shape: KhllShape) -> Result<()> {
         match &self.0 {
             Some(own)
-                if own.shape.k < shape.k || own.shape.precision != shape.precision && !own.is_empty() =>
+                if own.k() < shape.k() || own.values.precision != shape.precision && !own.is_empty() =>
             {
-                Err(misfit(own.shape, shape))
+                Err(misfit(own.shape(), shape))
             }
             _ => Ok(()),
         }
@@ -159,6 +158,31 @@ impl Khll {
         let mut bytes = Vec::new();
         self.write(&mut bytes)?;
         Ok(bytes)
+    }
+}
+
+impl Table<Pool> {
+    fn of_shape(shape: KhllShape) -> Self {
+        Self::new(shape.k(), Pool::new(shape.precision))
+    }
+
+    fn shape(&self) -> KhllShape {
+        KhllShape { k: self.k() as u32, precision: self.values.precision }
+    }
+
+    /// The table, ready for keys that arrive under `switch_point`.
+    #[inline]
+    fn under(&mut self, switch_point: SwitchPoint) -> &mut Self {
+        if switch_point != self.values.switch_point {
+            self.settle();
+            self.values.switch_point = switch_point;
+        }
+        self
+    }
+
+    /// The inner sketch of each sorted key.
+    fn sketches(&self) -> impl Iterator<Item = HllView<'_>> {
+        self.slots().iter().map(|slot| self.values.view(slot))
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::hll::Form;
 use crate::hll::entry::{self, Entry};
-use crate::{Hll, HllView, MergeRules, Precision};
+use crate::minhash::Values;
+use crate::{Hll, HllView, MergeRules, Precision, SwitchPoint};
 
 /// An inner sketch: either its only sparse entry, or a place in the pool, marked by an impossible run.
 #[derive(Clone, Copy, Debug)]
@@ -17,27 +18,27 @@ impl Slot {
     }
 }
 
-/// The inner sketches that outgrew their slot. All have one precision, which the owner passes in.
-#[derive(Clone, Debug, Default)]
+/// The inner sketches that outgrew their slot.
+#[derive(Clone, Debug)]
 pub struct Pool {
+    /// That of every inner sketch.
+    pub precision: Precision,
+    /// The one under which the table's pending keys arrived.
+    pub switch_point: SwitchPoint,
     sketches: Vec<Hll>,
     free: Vec<u32>,
 }
 
 impl Pool {
-    #[inline]
-    pub fn view<'a>(&'a self, slot: &'a Slot, precision: Precision) -> HllView<'a> {
-        match slot.pool_index() {
-            Some(index) => self.sketches[index].view().expect("a slot in use has a sketch"),
-            None => HllView { precision, form: Form::Sparse(std::slice::from_ref(&slot.0)) },
-        }
+    pub fn new(precision: Precision) -> Self {
+        Self { precision, switch_point: SwitchPoint::Merge, sketches: Vec::new(), free: Vec::new() }
     }
 
     #[inline]
-    pub fn adopt(&mut self, sketch: HllView<'_>) -> Slot {
-        match sketch.form {
-            Form::Sparse(&[only]) => Slot(only),
-            _ => self.store(sketch.into()),
+    pub fn view<'a>(&'a self, slot: &'a Slot) -> HllView<'a> {
+        match slot.pool_index() {
+            Some(index) => self.sketches[index].view().expect("a slot in use has a sketch"),
+            None => HllView { precision: self.precision, form: Form::Sparse(std::slice::from_ref(&slot.0)) },
         }
     }
 
@@ -51,8 +52,29 @@ impl Pool {
         Slot((index << (32 - entry::PREFIX_BITS) | POOLED).to_le_bytes())
     }
 
+    /// Frees the slot's place in the pool, if it has one, and returns what was there.
+    #[inline]
+    fn release(&mut self, slot: Slot) -> Hll {
+        let Some(index) = slot.pool_index() else { return Hll::new() };
+        self.free.push(index as u32);
+        std::mem::take(&mut self.sketches[index])
+    }
+}
+
+impl Values for Pool {
+    type Slot = Slot;
+    type Input<'a> = HllView<'a>;
+
+    #[inline]
+    fn adopt(&mut self, sketch: HllView<'_>) -> Slot {
+        match sketch.form {
+            Form::Sparse(&[only]) => Slot(only),
+            _ => self.store(sketch.into()),
+        }
+    }
+
     #[inline(always)]
-    pub fn merge(&mut self, slot: &mut Slot, other: HllView<'_>, rules: MergeRules) {
+    fn merge(&mut self, slot: &mut Slot, other: HllView<'_>) {
         let index = match (slot.pool_index(), other.form) {
             (Some(index), _) => index,
             (None, Form::Sparse(&[only])) if entry::prefix(only) == entry::prefix(slot.0) => {
@@ -60,25 +82,22 @@ impl Pool {
                 return;
             }
             (None, _) => {
-                *slot = self.store(self.view(slot, other.precision).into());
+                *slot = self.store(self.view(slot).into());
                 entry::prefix(slot.0) as usize
             }
         };
+        let rules = MergeRules { switch_point: self.switch_point, fold_to: None };
         self.sketches[index].merge_view(other, rules).expect("inner sketches have one precision");
     }
 
-    /// Merges `from` into `slot`, and gives `from` up.
-    pub fn join(&mut self, slot: &mut Slot, from: Slot, precision: Precision, rules: MergeRules) {
+    fn join(&mut self, slot: &mut Slot, from: Slot) {
         let taken = self.release(from);
-        let single = HllView { precision, form: Form::Sparse(std::slice::from_ref(&from.0)) };
-        self.merge(slot, taken.view().unwrap_or(single), rules);
+        let single = HllView { precision: self.precision, form: Form::Sparse(std::slice::from_ref(&from.0)) };
+        self.merge(slot, taken.view().unwrap_or(single));
     }
 
-    /// Frees the slot's place in the pool, if it has one, and returns what was there.
     #[inline]
-    pub fn release(&mut self, slot: Slot) -> Hll {
-        let Some(index) = slot.pool_index() else { return Hll::new() };
-        self.free.push(index as u32);
-        std::mem::take(&mut self.sketches[index])
+    fn discard(&mut self, slot: Slot) {
+        self.release(slot);
     }
 }

@@ -4,6 +4,7 @@
 
 use super::KhllShape;
 use crate::cursor::Cursor;
+use crate::minhash::Keys;
 use crate::{Error, ErrorKind, HllView, Result, diagnose};
 
 const VERSION: u8 = 1;
@@ -14,7 +15,7 @@ const HEADER_BYTES: usize = 17;
 pub struct KhllView<'a> {
     shape: KhllShape,
     sizes: &'a [[u8; 4]],
-    keys: &'a [[u8; 8]],
+    pub(super) keys: Keys<'a>,
     inner_bytes: &'a [u8],
 }
 
@@ -48,18 +49,13 @@ impl<'a> KhllView<'a> {
         if bytes.len() > Self::MAX_BYTES {
             return Err(Error::malformed(Self::MAX_BYTES, "longer than the limit of 1 GiB"));
         }
+        let keys = Keys::validate(keys, HEADER_BYTES + size_of_val(sizes))?;
         let view = Self { shape, sizes, keys, inner_bytes };
-        view.validate()?;
+        view.validate_inner(bytes.len() - total)?;
         Ok(view)
     }
 
-    fn validate(&self) -> Result<()> {
-        let keys_start = HEADER_BYTES + size_of_val(self.sizes);
-        if let Some(index) = self.keys().zip(self.keys().skip(1)).position(|(before, after)| before >= after)
-        {
-            return Err(Error::malformed(keys_start + 8 * (index + 1), "a key is repeated or out of order"));
-        }
-        let inner_start = keys_start + size_of_val(self.keys);
+    fn validate_inner(&self, inner_start: usize) -> Result<()> {
         let mut cursor = Cursor::new(self.inner_bytes);
         for (index, &size) in self.sizes.iter().enumerate() {
             let start = inner_start + cursor.offset();
@@ -87,7 +83,7 @@ impl<'a> KhllView<'a> {
 
     /// Whether no key is held.
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+        self.len() == 0
     }
 
     /// Whether every distinct x is held. A sketch with exactly K keys cannot tell.
@@ -97,7 +93,7 @@ impl<'a> KhllView<'a> {
 
     /// The hashes of x, ascending as signed numbers.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = i64> + use<'a> {
-        self.keys.iter().map(|&key| i64::from_le_bytes(key))
+        self.keys.iter()
     }
 
     /// Each key with its sketch of y.

@@ -15,19 +15,30 @@ pub struct Case {
     pub json: Value,
 }
 
+/// Every case of one file. Where Trino differs, its case follows Presto's.
+fn recorded(name: &str) -> Vec<Case> {
+    let file = File::open(format!("{FOLDER}/{name}.jsonl.gz")).unwrap();
+    let case = |line: String| {
+        let json: Value = serde_json::from_str(&line).unwrap();
+        Case { id: json["id"].as_str().unwrap().to_owned(), json }
+    };
+    BufReader::new(GzDecoder::new(file)).lines().map(Result::unwrap).map(case).collect()
+}
+
 /// The cases of one file. Where Trino's sketch differs from Presto 0.284's, Trino's is the one kept.
 pub fn cases(name: &str) -> Vec<Case> {
-    let file = File::open(format!("{FOLDER}/{name}.jsonl.gz")).unwrap();
     let mut cases: Vec<Case> = Vec::new();
-    for line in BufReader::new(GzDecoder::new(file)).lines() {
-        let json: Value = serde_json::from_str(&line.unwrap()).unwrap();
-        let id = json["id"].as_str().unwrap().to_owned();
-        if id.ends_with("#trino") {
+    for case in recorded(name) {
+        if case.id.ends_with("#trino") {
             cases.pop();
         }
-        cases.push(Case { id, json });
+        cases.push(case);
     }
     cases
+}
+
+pub fn double(value: f64) -> Value {
+    if value.is_nan() { "NaN".into() } else { value.into() }
 }
 
 impl Case {

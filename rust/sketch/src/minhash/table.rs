@@ -1,31 +1,44 @@
-//! The K smallest keys and their inner sketches, in flat sorted arrays.
+//! The K smallest keys and their values, in flat sorted arrays.
 
 use std::borrow::Cow;
-
-use super::KhllShape;
-use super::pool::{Pool, Slot};
-use crate::{HllView, MergeRules, SwitchPoint};
+use std::fmt::Debug;
 
 /// A new key goes straight to its place if that shifts no more keys than this.
 const MAX_SHIFT: usize = 64;
 
-#[derive(Clone, Debug)]
-pub struct Table {
-    pub shape: KhllShape,
-    /// Ascending, and at most K long.
-    keys: Vec<i64>,
-    slots: Vec<Slot>,
-    /// New keys that wait to be sorted in together, so that no arrival order is quadratic. They may repeat.
-    pending: Vec<(i64, Slot)>,
-    /// The rules under which the pending keys arrived.
-    rules: MergeRules,
-    pool: Pool,
+/// How the values of one key are kept and merged. The order of merging must not matter.
+pub trait Values: Clone {
+    /// What stands beside a key.
+    type Slot: Copy + Debug;
+    /// What arrives with a key.
+    type Input<'a>;
+
+    fn adopt(&mut self, input: Self::Input<'_>) -> Self::Slot;
+    fn merge(&mut self, slot: &mut Self::Slot, input: Self::Input<'_>);
+    /// Merges `from` into `slot`, and gives `from` up.
+    fn join(&mut self, slot: &mut Self::Slot, from: Self::Slot);
+    fn discard(&mut self, slot: Self::Slot);
 }
 
-impl Table {
-    pub fn new(shape: KhllShape) -> Self {
-        let (keys, slots, pending, pool) = Default::default();
-        Self { shape, keys, slots, pending, rules: MergeRules::UNION, pool }
+#[derive(Clone, Debug)]
+pub struct Table<V: Values> {
+    k: usize,
+    /// Ascending, and at most K long.
+    keys: Vec<i64>,
+    slots: Vec<V::Slot>,
+    /// New keys that wait to be sorted in together, so that no arrival order is quadratic. They may repeat.
+    pending: Vec<(i64, V::Slot)>,
+    pub values: V,
+}
+
+impl<V: Values> Table<V> {
+    /// `k` is at least 1.
+    pub fn new(k: usize, values: V) -> Self {
+        Self { k, keys: Vec::new(), slots: Vec::new(), pending: Vec::new(), values }
+    }
+
+    pub fn k(&self) -> usize {
+        self.k
     }
 
     pub fn is_empty(&self) -> bool {
@@ -35,36 +48,35 @@ impl Table {
     /// No key above this can be among the K smallest.
     #[inline]
     pub fn threshold(&self) -> i64 {
-        self.keys.get(self.shape.k() - 1).copied().unwrap_or(i64::MAX)
+        self.keys.get(self.k - 1).copied().unwrap_or(i64::MAX)
     }
 
-    /// Merges in ascending keys with inner sketches of this table's precision.
+    /// From now on keeps no more than `k` keys.
     #[inline]
-    pub fn absorb<'a>(
-        &mut self,
-        entries: impl Iterator<Item = (i64, HllView<'a>)>,
-        switch_point: SwitchPoint,
-    ) {
-        if switch_point != self.rules.switch_point {
-            self.settle();
-            self.rules.switch_point = switch_point;
-        }
+    pub fn limit_to(&mut self, k: usize) {
+        self.k = self.k.min(k);
+        self.truncate(self.k);
+    }
+
+    /// Merges in ascending keys with their values.
+    #[inline]
+    pub fn absorb<'a>(&mut self, entries: impl Iterator<Item = (i64, V::Input<'a>)>) {
         let (mut position, already_pending) = (0, self.pending.len());
-        for (key, sketch) in entries {
+        for (key, input) in entries {
             position += seek(&self.keys[position..], key, position == 0);
-            if position + (self.pending.len() - already_pending) >= self.shape.k() {
+            if position + (self.pending.len() - already_pending) >= self.k {
                 break;
             }
             if self.keys.get(position) == Some(&key) {
-                self.pool.merge(&mut self.slots[position], sketch, self.rules);
+                self.values.merge(&mut self.slots[position], input);
                 position += 1;
             } else if self.keys.len() - position <= MAX_SHIFT {
-                self.truncate(self.shape.k() - 1);
+                self.truncate(self.k - 1);
                 self.keys.insert(position, key);
-                self.slots.insert(position, self.pool.adopt(sketch));
+                self.slots.insert(position, self.values.adopt(input));
                 position += 1;
             } else {
-                self.pending.push((key, self.pool.adopt(sketch)));
+                self.pending.push((key, self.values.adopt(input)));
             }
         }
         if self.pending.len() > self.keys.len() / 4 {
@@ -74,15 +86,15 @@ impl Table {
 
     /// Keeps only the `length` smallest of the sorted keys.
     #[inline]
-    pub fn truncate(&mut self, length: usize) {
+    fn truncate(&mut self, length: usize) {
         if length < self.keys.len() {
             self.keys.truncate(length);
-            self.slots.drain(length..).for_each(|slot| drop(self.pool.release(slot)));
+            self.slots.drain(length..).for_each(|slot| self.values.discard(slot));
         }
     }
 
     /// Sorts the pending keys in.
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         if self.pending.is_empty() {
             return;
         }
@@ -98,9 +110,7 @@ impl Table {
             self.slots.extend_from_slice(&old_slots[copied..end]);
             copied = end;
             match self.slots.last_mut() {
-                Some(last) if self.keys.last() == Some(&key) => {
-                    self.pool.join(last, slot, self.shape.precision, self.rules);
-                }
+                Some(last) if self.keys.last() == Some(&key) => self.values.join(last, slot),
                 _ => {
                     self.keys.push(key);
                     self.slots.push(slot);
@@ -109,7 +119,7 @@ impl Table {
         }
         self.keys.extend_from_slice(&old_keys[copied..]);
         self.slots.extend_from_slice(&old_slots[copied..]);
-        self.truncate(self.shape.k());
+        self.truncate(self.k);
     }
 
     /// The table with nothing pending. Several threads may read one state, so this copies if it must.
@@ -126,9 +136,9 @@ impl Table {
         &self.keys
     }
 
-    /// The inner sketch of each of [`keys`](Self::keys).
-    pub fn sketches(&self) -> impl Iterator<Item = HllView<'_>> {
-        self.slots.iter().map(|slot| self.pool.view(slot, self.shape.precision))
+    /// The slot of each of [`keys`](Self::keys).
+    pub fn slots(&self) -> &[V::Slot] {
+        &self.slots
     }
 }
 
