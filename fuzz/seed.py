@@ -15,7 +15,8 @@ rng = random.Random(1)
 
 
 def small(kind: str) -> list[bytes]:
-    built = [sketch(case) for case in cases(f"{kind}_build").values() if "sketch" in case["answers"]]
+    recorded = cases(kind if kind == "setdigest" else f"{kind}_build")
+    built = [sketch(case) for case in recorded.values() if "sketch" in case["answers"]]
     odd = [data for name, case in cases("malformed").items() if f"/{kind}/" in name for data in inputs(case)]
     return [data for data in built + odd if len(data) < 2100]
 
@@ -27,7 +28,7 @@ def helper_inputs() -> list[bytes]:
     parameters = [[], [b"0.26"], [b"16", b"16"], [b"", b"2", b"16", slab, nothing, nothing]]
     parameters += [[b"", b"AggregateFunction(uniqCombined64(12), Int64)", state] for state in (keys, slab)]
     names = re.findall(r'\("(\w+)", [A-Z&]', (ROOT / "rust/official/src/functions.rs").read_text())
-    pools = [small("hll"), small("khll"), [keys, key]]
+    pools = [small("hll"), small("khll"), small("setdigest"), [keys, key]]
     calls = [block((name, some, rng.choices(pool, k=2))) for name in names for some in parameters for pool in pools]
     return [*calls, b"\4" + keys, b"\4" + slab]
 
@@ -35,7 +36,7 @@ def helper_inputs() -> list[bytes]:
 if folder.name == "helper":
     seeds = helper_inputs()
 else:
-    pools = [small("hll"), small("khll")]
+    pools = [small("hll"), small("khll"), small("setdigest")]
     seeds = [len(first).to_bytes(2, "little") + first + rng.choice(pool) for pool in pools for first in pool]
 if folder.name == "c_scalars":
     seeds = [rng.randbytes(1) + data for data in seeds]

@@ -175,6 +175,58 @@ static void test_khll(void)
     }
 }
 
+static void test_set_digest(void)
+{
+    const psk_set_digest_options options = {0};
+    psk_set_digest * state = aligned_alloc(psk_set_digest_alignment(), psk_set_digest_size());
+    psk_buffer first = {0}, all = {0}, counts = {0};
+    OK(psk_set_digest_create(state, &error));
+    OK(psk_set_digest_insert_batch(&(psk_batch){.end = 100, .state = state}, &number_column, &error));
+    OK(psk_set_digest_serialize(state, &first, &error));
+    OK(psk_set_digest_deserialize(state, first.data, first.size, &error));
+    OK(psk_set_digest_merge(state, options, state, &error));
+    OK(psk_set_digest_add(state, options, first.data, first.size, &error));
+    CHECK(psk_set_digest_add(state, options, first.data, first.size - 1, &error) == PSK_MALFORMED);
+    OK(psk_set_digest_serialize(state, &all, &error));
+
+    psk_set_digest_view view;
+    psk_minhash_view either;
+    int64_t count = 0;
+    int16_t times = 0;
+    double share = 0;
+    OK(psk_set_digest_parse(all.data, all.size, &view, &error));
+    OK(psk_minhash_parse(all.data, all.size, &either, &error));
+    CHECK(psk_set_digest_cardinality(&view, &count, &error) == PSK_OK && count == 100);
+    CHECK(psk_set_digest_jaccard_index(&view, &view, &share, &error) == PSK_OK && share == 1);
+    CHECK(psk_minhash_intersection_cardinality(&either, &either, &count, &error) == PSK_OK && count == 100);
+    CHECK(psk_set_digest_hash_counts(&view, &counts, &error) == PSK_OK && counts.size == 100 * 10);
+    memcpy(&times, counts.data + 8, sizeof(times));
+    CHECK(times == 3);
+
+    const psk_column doubles = {.value_type = PSK_FLOAT64, .data = numbers};
+    CHECK(psk_set_digest_insert_batch(&(psk_batch){.end = 1, .state = state}, &doubles, &error) == PSK_BAD_ARGUMENT);
+    CHECK(!psk_can_hash(PSK_MAKE_SET_DIGEST, PSK_FLOAT64, 0) && psk_can_hash(PSK_APPROX_DISTINCT, PSK_FLOAT64, 0));
+    CHECK(!psk_can_hash(99, PSK_INT8, 0) && !psk_can_hash(PSK_APPROX_SET, 99, 0));
+    psk_buffer_free(&first);
+    psk_buffer_free(&all);
+    psk_buffer_free(&counts);
+    psk_set_digest_destroy(state);
+    free(state);
+}
+
+static void test_counts(void)
+{
+    psk_hll * state = new_hll();
+    uint64_t count = 0;
+    OK(psk_approx_distinct_insert_batch(&(psk_batch){.end = 100, .state = state}, (psk_hll_options){0}, &number_column, &error));
+    CHECK(psk_hll_state_cardinality(state, &count, &error) == PSK_OK && count == 100 && finish_hll(state) == 100);
+
+    const uint8_t one[] = {2, 12, 1, 0, 64, 0, 0, 0}, two[] = {2, 12, 2, 0, 64, 0, 0, 0, 128, 0, 0, 0};
+    psk_overlap overlap;
+    OK(psk_hll_overlap(one, sizeof(one), two, sizeof(two), &overlap, &error));
+    CHECK(overlap.both == 1 && overlap.only_a == 0 && overlap.only_b == 1 && overlap.jaccard_index == 0.5);
+}
+
 static void test_misuse(void)
 {
     const psk_hll_options options = {0};
@@ -216,6 +268,8 @@ int main(int argc, char ** argv)
     test_hll();
     test_batch_with_places();
     test_khll();
+    test_set_digest();
+    test_counts();
     test_misuse();
     CHECK(live_bytes == 0 && (allocations > 0) == host_allocator);
     test_panics();

@@ -60,6 +60,11 @@ void checkTypes()
     CHECK_ID(BFloat16, "BFloat16");
     CHECK_ID(Float32, "Float32");
     CHECK_ID(Float64, "Float64");
+    CHECK_ID(Date, "Date");
+    CHECK_ID(Date32, "Date32");
+    CHECK_ID(DateTime, "DateTime");
+    CHECK_ID(DateTime64, "DateTime64(3)");
+    CHECK_ID(UUID, "UUID");
     CHECK_ID(Decimal32, "Decimal(9, 1)");
     CHECK_ID(Decimal64, "Decimal(18, 1)");
     CHECK_ID(Decimal128, "Decimal(38, 1)");

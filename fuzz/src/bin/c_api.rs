@@ -8,7 +8,7 @@ use presto_sketches_ffi::batch::psk_batch;
 use presto_sketches_ffi::buffer::{psk_buffer, psk_buffer_free};
 use presto_sketches_ffi::column::{psk_column, psk_type};
 use presto_sketches_ffi::status::psk_status;
-use presto_sketches_ffi::{hll::*, khll::*};
+use presto_sketches_ffi::{hll::*, khll::*, set_digest::*};
 
 const STATES: usize = 3;
 const ROWS: usize = 40;
@@ -16,7 +16,7 @@ const ROWS: usize = 40;
 #[derive(Arbitrary, Debug)]
 struct Call {
     action: Action,
-    khll: bool,
+    kind: u8,
     state: u8,
     precision: u8,
     k: u8,
@@ -52,7 +52,7 @@ struct Rows {
     places: Option<u64>,
 }
 
-/// Room for a state of either kind.
+/// Room for a state of any kind.
 #[derive(Clone, Copy)]
 #[repr(align(16))]
 struct Place(#[expect(dead_code, reason = "only the library reads it")] [u8; 256]);
@@ -106,7 +106,7 @@ macro_rules! caller {
                         let word =
                             |index: u64| seed.wrapping_mul(index | 1).wrapping_add(index).to_le_bytes();
                         let data: Vec<u8> = (0..4 * ROWS as u64).flat_map(word).collect();
-                        let values = (u32::from(value_type % 17), *scale, usize::from(scale % 33), &data[..]);
+                        let values = (u32::from(value_type % 23), *scale, usize::from(scale % 33), &data[..]);
                         rows.with(states, values, |batch, values| $insert(batch, options, values, error))
                     }
                     Action::AddBatch(rows) => {
@@ -141,33 +141,47 @@ macro_rules! caller {
     };
 }
 
-caller!(call_hll: psk_hll_create, psk_hll_destroy, psk_hll_add_batch, psk_hll_insert_batch, psk_hll_merge,
+caller!(call_hll: psk_hll_create, psk_hll_destroy, psk_hll_add_batch,
+    |batch: &psk_batch, options, values, error| match batch.begin % 2 {
+        0 => psk_hll_insert_batch(batch, options, values, error),
+        _ => psk_approx_distinct_insert_batch(batch, options, values, error),
+    },
+    psk_hll_merge,
     psk_hll_serialize, psk_hll_deserialize,
     |call: &Call| psk_hll_options { precision: call.precision % 18, building: call.building });
 caller!(call_khll: psk_khll_create, psk_khll_destroy, psk_khll_add_batch,
     |batch, options, values, error| psk_khll_insert_batch(batch, options, values, values, error), psk_khll_merge,
     psk_khll_serialize, psk_khll_deserialize,
     |call: &Call| psk_khll_options { k: call.k.into(), buckets: 8 << (call.precision % 4), building: call.building });
+caller!(call_set_digest: psk_set_digest_create, psk_set_digest_destroy, psk_set_digest_add_batch,
+    |batch, _, values, error| psk_set_digest_insert_batch(batch, values, error), psk_set_digest_merge,
+    psk_set_digest_serialize, psk_set_digest_deserialize,
+    |call: &Call| psk_set_digest_options { building: call.building });
 
 libfuzzer_sys::fuzz_target!(|calls: Vec<Call>| {
-    assert!(psk_hll_size().max(psk_khll_size()) <= size_of::<Place>());
-    let mut places = [[Place([0; 256]); STATES]; 2];
-    let [hlls, khlls] = places.each_mut().map(|kind| kind.each_mut().map(std::ptr::from_mut));
+    assert!(psk_hll_size().max(psk_khll_size()).max(psk_set_digest_size()) <= size_of::<Place>());
+    let mut places = [[Place([0; 256]); STATES]; 3];
+    let [hlls, khlls, digests] = places.each_mut().map(|kind| kind.each_mut().map(std::ptr::from_mut));
     let mut bytes = Vec::new();
     // SAFETY: each place is created once, used only as its own kind, and destroyed once.
     unsafe {
-        for (hll, khll) in hlls.iter().zip(khlls) {
-            psk_hll_create(hll.cast(), null_mut());
-            psk_khll_create(khll.cast(), null_mut());
+        for index in 0..STATES {
+            psk_hll_create(hlls[index].cast(), null_mut());
+            psk_khll_create(khlls[index].cast(), null_mut());
+            psk_set_digest_create(digests[index].cast(), null_mut());
         }
         for call in &calls {
-            let status =
-                if call.khll { call_khll(call, khlls, &mut bytes) } else { call_hll(call, hlls, &mut bytes) };
+            let status = match call.kind % 3 {
+                0 => call_hll(call, hlls, &mut bytes),
+                1 => call_khll(call, khlls, &mut bytes),
+                _ => call_set_digest(call, digests, &mut bytes),
+            };
             assert_ne!(status, psk_status::PSK_PANIC);
         }
-        for (hll, khll) in hlls.iter().zip(khlls) {
-            psk_hll_destroy(hll.cast());
-            psk_khll_destroy(khll.cast());
+        for index in 0..STATES {
+            psk_hll_destroy(hlls[index].cast());
+            psk_khll_destroy(khlls[index].cast());
+            psk_set_digest_destroy(digests[index].cast());
         }
     }
 });

@@ -9,7 +9,7 @@ use presto_sketches_ffi::column::{psk_column, psk_type};
 use presto_sketches_ffi::remedy::psk_error_remedy;
 use presto_sketches_ffi::status::psk_error;
 use presto_sketches_ffi::status::psk_status::{self, *};
-use presto_sketches_ffi::{hll::*, khll::*};
+use presto_sketches_ffi::{hll::*, khll::*, minhash::*, set_digest::*};
 
 /// Whether the call succeeded.
 fn ok(call: impl FnOnce(*mut psk_error) -> psk_status) -> bool {
@@ -121,6 +121,48 @@ fn khll_scalars(sketches: [&[u8]; 2], number: i8) {
     }
 }
 
+fn overlap([a, b]: [&[u8]; 2]) {
+    // SAFETY: the bytes have those lengths.
+    let of = |a: &[u8], b: &[u8]| {
+        value(|out, error| unsafe { psk_hll_overlap(a.as_ptr(), a.len(), b.as_ptr(), b.len(), out, error) })
+    };
+    let Some(found) = of(a, b) else { return assert!(hll_count(a).and(hll_count(b)).is_none()) };
+    let swapped = of(b, a).unwrap();
+    assert_eq!([found.both, found.only_a, found.only_b], [swapped.both, swapped.only_b, swapped.only_a]);
+    assert!(Some(found.both) <= hll_count(a).min(hll_count(b)));
+}
+
+fn set_digest_scalars(sketches: [&[u8]; 2]) {
+    let mut places = [const { Place([0; 256]) }; 4];
+    let [a, b, either_a, either_b] = places.each_mut().map(|place| place.0.as_mut_ptr());
+    // SAFETY: a view is read only after it was filled, while its bytes are there.
+    unsafe {
+        let parse = |sketch: &[u8], view: *mut u8, either: *mut u8| {
+            ok(|error| psk_minhash_parse(sketch.as_ptr(), sketch.len(), either.cast(), error))
+                && ok(|error| psk_set_digest_parse(sketch.as_ptr(), sketch.len(), view.cast(), error))
+        };
+        if !(parse(sketches[0], a, either_a) && parse(sketches[1], b, either_b)) {
+            return;
+        }
+        assert!(value(|out, error| psk_set_digest_cardinality(a.cast(), out, error)).unwrap() >= 0);
+        assert_eq!(
+            bytes(|out, error| psk_set_digest_hash_counts(a.cast(), out, error)).unwrap().len() % 10,
+            0
+        );
+        assert_eq!(
+            value(|out, error| psk_set_digest_jaccard_index(a.cast(), b.cast(), out, error))
+                .map(f64::to_bits),
+            value(|out, error| psk_minhash_jaccard_index(either_a.cast(), either_b.cast(), out, error))
+                .map(f64::to_bits)
+        );
+        let own = value(|out, error| psk_set_digest_intersection_cardinality(a.cast(), b.cast(), out, error));
+        let either = value(|out, error| {
+            psk_minhash_intersection_cardinality(either_a.cast(), either_b.cast(), out, error)
+        });
+        assert!(own == either || sketches.iter().any(|it| it.is_empty()));
+    }
+}
+
 fn columns(sketches: [&[u8]; 2], choice: u8) {
     let rows = [sketches[0], sketches[1], sketches[0]];
     let data = rows.concat().into_boxed_slice();
@@ -158,7 +200,7 @@ fn columns(sketches: [&[u8]; 2], choice: u8) {
 
 // A byte of choices, the length of the first sketch, and two sketches back to back.
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    assert!(psk_hll_size().max(size_of::<psk_khll_view>()) <= size_of::<Place>());
+    assert!(psk_hll_size().max(size_of::<psk_minhash_view>()) <= size_of::<Place>());
     let Some((&[choice, low, high], both)) = input.split_first_chunk() else { return };
     let halves = <[_; 2]>::from(both.split_at(usize::from(u16::from_le_bytes([low, high])).min(both.len())));
     // Each in memory of its own, so that the sanitizer sees a read past its end.
@@ -167,5 +209,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     hll_scalars(sketches[0], choice as i8);
     assert_eq!(hll_states(sketches, choice % 18, true), hll_states(sketches, choice % 18, false));
     khll_scalars(sketches, choice as i8);
+    overlap(sketches);
+    set_digest_scalars(sketches);
     columns(sketches, choice);
 });

@@ -19,6 +19,9 @@
 // No KHyperLogLog is longer.
 #define PSK_KHLL_MAX_BYTES 1073741824
 
+// No SetDigest is longer.
+#define PSK_SET_DIGEST_MAX_BYTES 11534336
+
 // The outcome of a call.
 typedef enum psk_status {
   // Success.
@@ -49,8 +52,7 @@ typedef enum psk_remedy_kind {
   PSK_DECODE_BASE64 = 3,
 } psk_remedy_kind;
 
-// How a column's values are laid out. Integers hash as Presto's bigint, floats and decimals as its double,
-// and strings as its varchar.
+// How a column's values are laid out.
 typedef enum psk_type {
   PSK_STRING = 0,
   PSK_INT8 = 1,
@@ -68,13 +70,38 @@ typedef enum psk_type {
   PSK_DECIMAL64 = 13,
   PSK_DECIMAL128 = 14,
   PSK_DECIMAL256 = 15,
+  // One byte.
+  PSK_BOOL = 16,
+  // Unsigned days since 1970.
+  PSK_DATE16 = 17,
+  // Signed days since 1970.
+  PSK_DATE32 = 18,
+  // Unsigned seconds since 1970.
+  PSK_TIMESTAMP32 = 19,
+  // Signed ticks since 1970. With a scale up to 3 it is Presto's timestamp, and from 4 to 6 Trino's.
+  PSK_TIMESTAMP64 = 20,
+  // The high 64 bits, then the low.
+  PSK_UUID = 21,
 } psk_type;
+
+// Which of Presto's functions hashes a value.
+typedef enum psk_hashing {
+  // Also the x of `khyperloglog_agg`. Integers hash as bigint, floats and decimals as double, strings as varchar.
+  PSK_APPROX_SET = 0,
+  // Each type hashes as its equal in Presto.
+  PSK_APPROX_DISTINCT = 1,
+  // The same, but for doubles and booleans, which Presto refuses.
+  PSK_MAKE_SET_DIGEST = 2,
+} psk_hashing;
 
 // A HyperLogLog state, in memory that the caller provides.
 typedef struct psk_hll psk_hll;
 
 // A KHyperLogLog state, in memory that the caller provides.
 typedef struct psk_khll psk_khll;
+
+// A SetDigest state, in memory that the caller provides. It counts: a row or a digest that is added twice shows.
+typedef struct psk_set_digest psk_set_digest;
 
 // Returns `size` bytes aligned to `alignment`. It must not unwind. Returning null aborts the process.
 typedef void *(*psk_allocate)(size_t size, size_t alignment);
@@ -128,7 +155,7 @@ typedef struct psk_batch {
 typedef struct psk_column {
   // A `psk_type`.
   uint32_t value_type;
-  // For decimals, the number of digits after the point.
+  // For decimals and `PSK_TIMESTAMP64`, the number of digits after the point.
   uint8_t scale;
   // The values back to back, little-endian.
   const void *data;
@@ -137,6 +164,18 @@ typedef struct psk_column {
   // Optional. A row whose byte here is not zero is NULL, and is skipped.
   const uint8_t *nulls;
 } psk_column;
+
+// How the sets of two HyperLogLogs overlap.
+typedef struct psk_overlap {
+  // The values in both.
+  uint64_t both;
+  // The values in `a`, and not in `b`.
+  uint64_t only_a;
+  // The values in `b`, and not in `a`.
+  uint64_t only_b;
+  // `both` as a share of all three. NaN for two empty sets.
+  double jaccard_index;
+} psk_overlap;
 
 // How a KHyperLogLog is built or merged. All zeros give Presto's `merge`, and its defaults for building.
 typedef struct psk_khll_options {
@@ -153,6 +192,11 @@ typedef struct psk_khll_view {
   uint64_t opaque[16];
 } psk_khll_view;
 
+// Validated bytes of a KHyperLogLog or a SetDigest. It borrows them, and needs no freeing.
+typedef struct psk_minhash_view {
+  uint64_t opaque[24];
+} psk_minhash_view;
+
 // What would mend the input of a failed call.
 typedef struct psk_remedy {
   // What to do.
@@ -160,6 +204,17 @@ typedef struct psk_remedy {
   // For `PSK_FOLD`, the precision to fold to.
   uint8_t precision;
 } psk_remedy;
+
+// How a SetDigest is merged. All zeros give Presto's `merge_set_digest`.
+typedef struct psk_set_digest_options {
+  // Merges join partial builds, so the HyperLogLog turns dense where inserting does.
+  bool building;
+} psk_set_digest_options;
+
+// Validated SetDigest bytes. It borrows them, and needs no freeing.
+typedef struct psk_set_digest_view {
+  uint64_t opaque[24];
+} psk_set_digest_view;
 
 #ifdef __cplusplus
 extern "C" {
@@ -203,11 +258,23 @@ enum psk_status psk_hll_insert_batch(const struct psk_batch *batch,
                                      const struct psk_column *values,
                                      struct psk_error *error);
 
+// Hashes each row of a column as Presto's `approx_distinct` does, and inserts it. With no precision it builds at 11.
+// Never merge such a state with one of `psk_hll_insert_batch`, or with Presto's sketches: a value would count twice.
+enum psk_status psk_approx_distinct_insert_batch(const struct psk_batch *batch,
+                                                 struct psk_hll_options options,
+                                                 const struct psk_column *values,
+                                                 struct psk_error *error);
+
 // Merges `other`, which may be `state` itself, into `state`. On failure the state is unchanged.
 enum psk_status psk_hll_merge(struct psk_hll *state,
                               struct psk_hll_options options,
                               const struct psk_hll *other,
                               struct psk_error *error);
+
+// Presto's `cardinality` of a state, with no bytes in between.
+enum psk_status psk_hll_state_cardinality(const struct psk_hll *state,
+                                          uint64_t *cardinality,
+                                          struct psk_error *error);
 
 // Writes a state as Presto's bytes. The state stays usable.
 enum psk_status psk_hll_serialize(const struct psk_hll *state,
@@ -275,6 +342,14 @@ enum psk_status psk_hll_bounds(const uint8_t *bytes,
                                uint64_t *lower,
                                uint64_t *upper,
                                struct psk_error *error);
+
+// Estimates the overlap of two sketches, at the lower of their precisions.
+enum psk_status psk_hll_overlap(const uint8_t *a,
+                                size_t a_length,
+                                const uint8_t *b,
+                                size_t b_length,
+                                struct psk_overlap *overlap,
+                                struct psk_error *error);
 
 // Presto's cast to `P4HyperLogLog`.
 enum psk_status psk_hll_to_dense(const uint8_t *bytes,
@@ -396,12 +471,109 @@ enum psk_status psk_khll_uniqueness_distribution(const struct psk_khll_view *vie
                                                  struct psk_buffer *out,
                                                  struct psk_error *error);
 
+// Validates bytes of either kind. No bytes give an empty sketch, which goes with both.
+enum psk_status psk_minhash_parse(const uint8_t *bytes,
+                                  size_t length,
+                                  struct psk_minhash_view *view,
+                                  struct psk_error *error);
+
+// Presto's `intersection_cardinality`. Unequal kinds give `PSK_BAD_ARGUMENT`.
+enum psk_status psk_minhash_intersection_cardinality(const struct psk_minhash_view *a,
+                                                     const struct psk_minhash_view *b,
+                                                     int64_t *cardinality,
+                                                     struct psk_error *error);
+
+// Presto's `jaccard_index`. Unequal kinds give `PSK_BAD_ARGUMENT`.
+enum psk_status psk_minhash_jaccard_index(const struct psk_minhash_view *a,
+                                          const struct psk_minhash_view *b,
+                                          double *index,
+                                          struct psk_error *error);
+
 // The remedy for an error that a failed call has filled. Null has none.
 struct psk_remedy psk_error_remedy(const struct psk_error *error);
+
+// The bytes that a state takes.
+size_t psk_set_digest_size(void);
+
+// The alignment that a state needs.
+size_t psk_set_digest_alignment(void);
+
+// Makes a state with no sketch, in `psk_set_digest_size()` bytes at `state`. Allocates nothing.
+enum psk_status psk_set_digest_create(struct psk_set_digest *state, struct psk_error *error);
+
+// Frees what a state holds, but not the caller's memory. Null is ignored.
+void psk_set_digest_destroy(struct psk_set_digest *state);
+
+// Validates Presto's bytes and merges them in. On failure the state is unchanged.
+enum psk_status psk_set_digest_add(struct psk_set_digest *state,
+                                   struct psk_set_digest_options options,
+                                   const uint8_t *bytes,
+                                   size_t length,
+                                   struct psk_error *error);
+
+// `psk_set_digest_add` for each row of a string column.
+enum psk_status psk_set_digest_add_batch(const struct psk_batch *batch,
+                                         struct psk_set_digest_options options,
+                                         const struct psk_column *sketches,
+                                         struct psk_error *error);
+
+// Hashes each row of a column as Presto's `make_set_digest` does, and inserts it.
+enum psk_status psk_set_digest_insert_batch(const struct psk_batch *batch,
+                                            const struct psk_column *values,
+                                            struct psk_error *error);
+
+// Merges `other`, which may be `state` itself, into `state`. On failure the state is unchanged.
+enum psk_status psk_set_digest_merge(struct psk_set_digest *state,
+                                     struct psk_set_digest_options options,
+                                     const struct psk_set_digest *other,
+                                     struct psk_error *error);
+
+// Writes a state as Presto's bytes. The state stays usable.
+enum psk_status psk_set_digest_serialize(const struct psk_set_digest *state,
+                                         struct psk_buffer *out,
+                                         struct psk_error *error);
+
+// Replaces a created state's value by Presto's bytes. On failure the state is unchanged.
+enum psk_status psk_set_digest_deserialize(struct psk_set_digest *state,
+                                           const uint8_t *bytes,
+                                           size_t length,
+                                           struct psk_error *error);
+
+// Validates bytes once, for any number of the questions below. No bytes give an empty digest.
+enum psk_status psk_set_digest_parse(const uint8_t *bytes,
+                                     size_t length,
+                                     struct psk_set_digest_view *view,
+                                     struct psk_error *error);
+
+// Presto's `cardinality`.
+enum psk_status psk_set_digest_cardinality(const struct psk_set_digest_view *view,
+                                           int64_t *cardinality,
+                                           struct psk_error *error);
+
+// Presto's `intersection_cardinality`.
+enum psk_status psk_set_digest_intersection_cardinality(const struct psk_set_digest_view *a,
+                                                        const struct psk_set_digest_view *b,
+                                                        int64_t *cardinality,
+                                                        struct psk_error *error);
+
+// Presto's `jaccard_index`.
+enum psk_status psk_set_digest_jaccard_index(const struct psk_set_digest_view *a,
+                                             const struct psk_set_digest_view *b,
+                                             double *index,
+                                             struct psk_error *error);
+
+// Presto's `hash_counts`, ascending. Each is 10 bytes of `out`, with no alignment: an `int64_t` hash, then an
+// `int16_t` count.
+enum psk_status psk_set_digest_hash_counts(const struct psk_set_digest_view *view,
+                                           struct psk_buffer *out,
+                                           struct psk_error *error);
 
 // Panics on purpose, and so returns `PSK_PANIC`. Linking with the wrong unwinder turns every panic into a
 // crash; a host's tests call this to prove that it has not.
 enum psk_status psk_test_panic(struct psk_error *error);
+
+// Whether a `psk_hashing` takes a column of this `psk_type` and scale.
+bool psk_can_hash(uint32_t hashing, uint32_t value_type, uint8_t scale);
 
 // The library's version, such as "0.1.0", in static memory. A later release keeps every call of an earlier one.
 const char *psk_version(void);

@@ -3,64 +3,21 @@
 use std::ops::Range;
 
 use libc::c_void;
-use presto_sketches::hash;
+use presto_sketches::hash::{self, held};
 use presto_sketches::kernel::{READ_AHEAD, prefetch};
 
 use crate::pointer::{optional_slice, shared, slice};
 use crate::status::{Failure, Outcome};
-
-/// How a column's values are laid out. Integers hash as Presto's bigint, floats and decimals as its double,
-/// and strings as its varchar.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "the names say it")]
-pub enum psk_type {
-    PSK_STRING = 0,
-    PSK_INT8 = 1,
-    PSK_INT16 = 2,
-    PSK_INT32 = 3,
-    PSK_INT64 = 4,
-    PSK_UINT8 = 5,
-    PSK_UINT16 = 6,
-    PSK_UINT32 = 7,
-    PSK_UINT64 = 8,
-    PSK_BFLOAT16 = 9,
-    PSK_FLOAT32 = 10,
-    PSK_FLOAT64 = 11,
-    PSK_DECIMAL32 = 12,
-    PSK_DECIMAL64 = 13,
-    PSK_DECIMAL128 = 14,
-    PSK_DECIMAL256 = 15,
-}
-
-use psk_type::*;
-
-/// Each type and the width of its values, by number.
-const TYPES: [(psk_type, usize); 16] = [
-    (PSK_STRING, 0),
-    (PSK_INT8, 1),
-    (PSK_INT16, 2),
-    (PSK_INT32, 4),
-    (PSK_INT64, 8),
-    (PSK_UINT8, 1),
-    (PSK_UINT16, 2),
-    (PSK_UINT32, 4),
-    (PSK_UINT64, 8),
-    (PSK_BFLOAT16, 2),
-    (PSK_FLOAT32, 4),
-    (PSK_FLOAT64, 8),
-    (PSK_DECIMAL32, 4),
-    (PSK_DECIMAL64, 8),
-    (PSK_DECIMAL128, 16),
-    (PSK_DECIMAL256, 32),
-];
+use crate::types::psk_hashing::{self, *};
+pub use crate::types::psk_type;
+use crate::types::psk_type::*;
 
 /// A column of values or of sketches, starting at row 0.
 #[repr(C)]
 pub struct psk_column {
     /// A `psk_type`.
     pub value_type: u32,
-    /// For decimals, the number of digits after the point.
+    /// For decimals and `PSK_TIMESTAMP64`, the number of digits after the point.
     pub scale: u8,
     /// The values back to back, little-endian.
     pub data: *const c_void,
@@ -72,6 +29,7 @@ pub struct psk_column {
 
 pub(crate) struct Column<'a> {
     value_type: psk_type,
+    hashing: psk_hashing,
     scale: u8,
     data: &'a [u8],
     offsets: &'a [u64],
@@ -85,12 +43,13 @@ impl<'a> Column<'a> {
         // SAFETY: the header's contract for the pointer, and that of `psk_column` for each length.
         unsafe {
             let column = shared(column)?;
-            let &(value_type, width) =
-                TYPES.get(column.value_type as usize).ok_or(Failure::BadArgument("unknown column type"))?;
+            let (value_type, width) =
+                psk_type::with_width(column.value_type).ok_or(Failure::BadArgument("unknown column type"))?;
             let offsets = if value_type == PSK_STRING { slice(column.offsets, rows + 1)? } else { &[] };
             let data = slice(column.data.cast(), offsets.last().map_or(rows * width, |&end| end as usize))?;
             Ok(Self {
                 value_type,
+                hashing: PSK_APPROX_SET,
                 scale: column.scale,
                 data,
                 offsets,
@@ -105,6 +64,15 @@ impl<'a> Column<'a> {
             Ok(self)
         } else {
             Err(Failure::BadArgument("sketches must be strings"))
+        }
+    }
+
+    #[inline(always)]
+    pub fn hashed_as(self, hashing: psk_hashing) -> Outcome<Self> {
+        if hashing.takes(self.value_type, self.scale) {
+            Ok(Self { hashing, ..self })
+        } else {
+            Err(Failure::BadArgument("Presto has no such hash for this column type"))
         }
     }
 
@@ -147,31 +115,69 @@ impl<'a> Column<'a> {
 
     /// Fills `hashes` for the rows from `first` on, NULL or not: testing each would cost more than hashing it.
     pub fn hash(&self, first: usize, hashes: &mut [u64]) {
-        let short = |unscaled| hash::double_word(hash::short_decimal_to_double(unscaled, self.scale));
-        match self.value_type {
-            PSK_STRING => {
-                return (first..).zip(hashes).for_each(|(row, hash)| *hash = hash::varchar(self.string(row)));
+        match self.hashing {
+            PSK_APPROX_DISTINCT => {
+                self.hash_with(first, hashes, hash::distinct_bytes, hash::distinct_words_in_place)
             }
-            PSK_INT8 => self.widen(first, hashes, |v| i8::from_le_bytes(v) as u64),
-            PSK_INT16 => self.widen(first, hashes, |v| i16::from_le_bytes(v) as u64),
-            PSK_INT32 => self.widen(first, hashes, |v| i32::from_le_bytes(v) as u64),
-            PSK_UINT8 => self.widen(first, hashes, |v| u8::from_le_bytes(v).into()),
-            PSK_UINT16 => self.widen(first, hashes, |v| u16::from_le_bytes(v).into()),
-            PSK_UINT32 => self.widen(first, hashes, |v| u32::from_le_bytes(v).into()),
-            PSK_INT64 | PSK_UINT64 => self.widen(first, hashes, u64::from_le_bytes),
+            _ => self.hash_with(first, hashes, hash::varchar, hash::words_in_place),
+        }
+    }
+
+    #[inline(always)]
+    fn hash_with(
+        &self,
+        first: usize,
+        hashes: &mut [u64],
+        of_bytes: impl Fn(&[u8]) -> u64,
+        of_words: impl Fn(&mut [u64]),
+    ) {
+        let short = |unscaled| hash::double_word(hash::short_decimal_to_double(unscaled, self.scale));
+        let converts = self.hashing == PSK_APPROX_SET;
+        match self.value_type {
             PSK_BFLOAT16 => {
                 self.widen(first, hashes, |[low, high]| {
                     hash::double_word(f32::from_le_bytes([0, 0, low, high]).into())
                 });
             }
-            PSK_FLOAT32 => self.widen(first, hashes, |v| hash::double_word(f32::from_le_bytes(v).into())),
-            PSK_FLOAT64 => self.widen(first, hashes, |v| hash::double_word(f64::from_le_bytes(v))),
-            PSK_DECIMAL32 => self.widen(first, hashes, |v| short(i32::from_le_bytes(v).into())),
-            PSK_DECIMAL64 => self.widen(first, hashes, |v| short(i64::from_le_bytes(v))),
-            PSK_DECIMAL128 => self.widen(first, hashes, |v: [u8; 16]| self.long_decimal::<2>(&v)),
+            PSK_FLOAT32 if converts => {
+                self.widen(first, hashes, |v| hash::double_word(f32::from_le_bytes(v).into()))
+            }
+            PSK_DECIMAL32 if converts => self.widen(first, hashes, |v| short(i32::from_le_bytes(v).into())),
+            PSK_DECIMAL64 if converts => self.widen(first, hashes, |v| short(i64::from_le_bytes(v))),
+            PSK_DECIMAL128 if converts => self.widen(first, hashes, |v: [u8; 16]| self.long_decimal::<2>(&v)),
             PSK_DECIMAL256 => self.widen(first, hashes, |v: [u8; 32]| self.long_decimal::<4>(&v)),
+
+            PSK_STRING => {
+                return (first..).zip(hashes).for_each(|(row, hash)| *hash = of_bytes(self.string(row)));
+            }
+            PSK_UUID => return self.widen(first, hashes, |v: [u8; 16]| of_bytes(&v)),
+            PSK_DECIMAL128 => {
+                return self.widen(first, hashes, |v| of_bytes(&held::long_decimal(i128::from_le_bytes(v))));
+            }
+            PSK_INT8 => self.widen(first, hashes, |v| i8::from_le_bytes(v) as u64),
+            PSK_INT16 => self.widen(first, hashes, |v| i16::from_le_bytes(v) as u64),
+            PSK_INT32 | PSK_DATE32 | PSK_DECIMAL32 => {
+                self.widen(first, hashes, |v| i32::from_le_bytes(v) as u64)
+            }
+            PSK_UINT8 => self.widen(first, hashes, |v| u8::from_le_bytes(v).into()),
+            PSK_UINT16 | PSK_DATE16 => self.widen(first, hashes, |v| u16::from_le_bytes(v).into()),
+            PSK_UINT32 => self.widen(first, hashes, |v| u32::from_le_bytes(v).into()),
+            PSK_INT64 | PSK_UINT64 | PSK_DECIMAL64 => self.widen(first, hashes, u64::from_le_bytes),
+            // Presto counts booleans exactly. So does any sketch: these two hashes never share a bucket.
+            PSK_BOOL => self.widen(first, hashes, |[v]| u64::from(v != 0)),
+            PSK_FLOAT32 if self.hashing == PSK_APPROX_DISTINCT => {
+                self.widen(first, hashes, |v| held::real(held::canonical(f32::from_le_bytes(v))));
+            }
+            PSK_FLOAT32 => self.widen(first, hashes, |v| held::real(f32::from_le_bytes(v))),
+            PSK_FLOAT64 => self.widen(first, hashes, |v| hash::double_word(f64::from_le_bytes(v))),
+            PSK_TIMESTAMP32 => {
+                self.widen(first, hashes, |v| held::timestamp(u32::from_le_bytes(v).into(), 0))
+            }
+            PSK_TIMESTAMP64 => {
+                self.widen(first, hashes, |v| held::timestamp(i64::from_le_bytes(v), self.scale))
+            }
         }
-        hash::words_in_place(hashes);
+        of_words(hashes);
     }
 
     #[inline(always)]

@@ -4,12 +4,13 @@
 
 use presto_sketches::{Hll, HllView, MergeRules, Precision, SwitchPoint};
 
-use crate::batch::{Batch, for_each_run, psk_batch};
+use crate::batch::psk_batch;
 use crate::buffer::{fill, psk_buffer};
 use crate::column::{Column, psk_column};
 use crate::pointer::{exclusive, output, shared, slice};
 use crate::state;
 use crate::status::{Failure, Outcome, guard, psk_error, psk_status};
+use crate::types::psk_hashing;
 
 /// No HyperLogLog is longer.
 pub const PSK_HLL_MAX_BYTES: usize = 262_144;
@@ -125,38 +126,43 @@ pub unsafe extern "C" fn psk_hll_insert_batch(
     error: *mut psk_error,
 ) -> psk_status {
     // SAFETY: the header's contract.
+    unsafe { guard(error, || insert(batch, values, psk_hashing::PSK_APPROX_SET, options.build_precision()?)) }
+}
+
+/// Hashes each row of a column as Presto's `approx_distinct` does, and inserts it. With no precision it builds at 11.
+/// Never merge such a state with one of `psk_hll_insert_batch`, or with Presto's sketches: a value would count twice.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_approx_distinct_insert_batch(
+    batch: *const psk_batch,
+    options: psk_hll_options,
+    values: *const psk_column,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
     unsafe {
         guard(error, || {
-            let batch = Batch::new(batch)?;
-            let values = Column::new(values, batch.rows.end)?;
-            insert(batch, &values, options.build_precision()?);
-            Ok(())
+            let precision = options.rules()?.fold_to.unwrap_or(Precision::APPROX_DISTINCT);
+            insert(batch, values, psk_hashing::PSK_APPROX_DISTINCT, precision)
         })
     }
 }
 
-fn insert(mut batch: Batch<'_, psk_hll>, values: &Column<'_>, precision: Precision) {
-    for_each_run(values, batch.rows.clone(), |first, hashes| {
-        if batch.only_state().is_none() {
-            for (row, &hash) in (first..).zip(&*hashes).filter(|&(row, _)| !values.is_null(row)) {
-                if let Some(state) = batch.state(row) {
-                    state.0.insert(hash, precision);
-                }
-            }
-            return;
-        }
-        let mut kept = hashes.len();
-        if batch.has_filter() || values.nulls.is_some() {
-            kept = 0;
-            for index in 0..hashes.len() {
-                hashes[kept] = hashes[index];
-                kept += usize::from(batch.keeps(first + index) & !values.is_null(first + index));
-            }
-        }
-        if let Some(state) = batch.only_state() {
-            state.0.insert_all(&hashes[..kept], precision);
-        }
-    });
+#[inline(always)]
+unsafe fn insert(
+    batch: *const psk_batch,
+    values: *const psk_column,
+    hashing: psk_hashing,
+    precision: Precision,
+) -> Outcome {
+    // SAFETY: the header's contract.
+    unsafe {
+        state::insert_batch(
+            batch,
+            (values, hashing),
+            |state: &mut psk_hll, hash| state.0.insert(hash, precision),
+            |state, hashes| state.0.insert_all(hashes, precision),
+        )
+    }
 }
 
 /// Merges `other`, which may be `state` itself, into `state`. On failure the state is unchanged.
@@ -174,6 +180,17 @@ pub unsafe extern "C" fn psk_hll_merge(
             state::merge(state, other, |state, other| state.0.merge(&other.0, rules))
         })
     }
+}
+
+/// Presto's `cardinality` of a state, with no bytes in between.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_state_cardinality(
+    state: *const psk_hll,
+    cardinality: *mut u64,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe { guard(error, || output(cardinality, shared(state)?.0.cardinality())) }
 }
 
 /// Writes a state as Presto's bytes. The state stays usable.
@@ -365,6 +382,41 @@ pub unsafe extern "C" fn psk_hll_bounds(
         guard(error, || {
             let bounds = view(bytes, length)?.unwrap_or_default().bounds(standard_deviations)?;
             output(lower, bounds.0).and_then(|()| output(upper, bounds.1))
+        })
+    }
+}
+
+/// How the sets of two HyperLogLogs overlap.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct psk_overlap {
+    /// The values in both.
+    pub both: u64,
+    /// The values in `a`, and not in `b`.
+    pub only_a: u64,
+    /// The values in `b`, and not in `a`.
+    pub only_b: u64,
+    /// `both` as a share of all three. NaN for two empty sets.
+    pub jaccard_index: f64,
+}
+
+/// Estimates the overlap of two sketches. Of two dense ones, the finer is folded down.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_overlap(
+    a: *const u8,
+    a_length: usize,
+    b: *const u8,
+    b_length: usize,
+    overlap: *mut psk_overlap,
+    error: *mut psk_error,
+) -> psk_status {
+    // SAFETY: the header's contract.
+    unsafe {
+        guard(error, || {
+            let found =
+                view(a, a_length)?.unwrap_or_default().overlap(&view(b, b_length)?.unwrap_or_default());
+            let (both, only_a, only_b) = (found.both, found.only_first, found.only_second);
+            output(overlap, psk_overlap { both, only_a, only_b, jaccard_index: found.jaccard_index() })
         })
     }
 }

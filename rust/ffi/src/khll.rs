@@ -10,6 +10,7 @@ use crate::column::{Column, psk_column};
 use crate::pointer::{exclusive, optional_slice, output, shared, slice};
 use crate::state;
 use crate::status::{Outcome, guard, psk_error, psk_status};
+use crate::types::psk_hashing;
 
 /// No KHyperLogLog is longer.
 pub const PSK_KHLL_MAX_BYTES: usize = 1_073_741_824;
@@ -123,7 +124,8 @@ pub unsafe extern "C" fn psk_khll_insert_batch(
     unsafe {
         guard(error, || {
             let batch = Batch::new(batch)?;
-            let (x, y) = (Column::new(x, batch.rows.end)?, Column::new(y, batch.rows.end)?.of_khll_values()?);
+            let x = Column::new(x, batch.rows.end)?.hashed_as(psk_hashing::PSK_APPROX_SET)?;
+            let y = Column::new(y, batch.rows.end)?.of_khll_values()?;
             insert(batch, &x, &y, options.own_shape()?.unwrap_or_default());
             Ok(())
         })
@@ -239,13 +241,7 @@ pub unsafe extern "C" fn psk_khll_parse(
     error: *mut psk_error,
 ) -> psk_status {
     // SAFETY: the header's contract. The assertions above show that the view fits.
-    unsafe {
-        guard(error, || {
-            let parsed =
-                if length == 0 { KhllView::default() } else { KhllView::parse(slice(bytes, length)?)? };
-            output(view.cast(), parsed)
-        })
-    }
+    unsafe { guard(error, || state::parse(bytes, length, view.cast(), KhllView::parse)) }
 }
 
 /// Presto's `cardinality`.

@@ -1,9 +1,10 @@
-//! What the HLL and KHLL entry points have in common. Each function has the header's contract for pointers.
+//! What the entry points of all kinds have in common. Each function has the header's contract for pointers.
 
-use crate::batch::{Batch, psk_batch};
+use crate::batch::{Batch, for_each_run, psk_batch};
 use crate::column::{Column, psk_column};
-use crate::pointer::{exclusive, shared};
+use crate::pointer::{exclusive, output, shared, slice};
 use crate::status::Outcome;
+use crate::types::psk_hashing;
 
 pub unsafe fn destroy<State>(state: *mut State) {
     if !state.is_null() {
@@ -46,4 +47,53 @@ pub unsafe fn add_batch<State>(
         }
     }
     Ok(())
+}
+
+/// Hashes a column. Rows with a state each go to `insert`, and runs of rows that share one to `insert_all`.
+#[inline(always)]
+pub unsafe fn insert_batch<State>(
+    batch: *const psk_batch,
+    (values, hashing): (*const psk_column, psk_hashing),
+    insert: impl Fn(&mut State, u64),
+    insert_all: impl Fn(&mut State, &[u64]),
+) -> Outcome {
+    // SAFETY: the batch's states are of this kind, and the column has the batch's rows.
+    let (mut batch, values) = unsafe {
+        let batch = Batch::<State>::new(batch)?;
+        let values = Column::new(values, batch.rows.end)?.hashed_as(hashing)?;
+        (batch, values)
+    };
+    for_each_run(&values, batch.rows.clone(), |first, hashes| {
+        if batch.only_state().is_none() {
+            for (row, &hash) in (first..).zip(&*hashes).filter(|&(row, _)| !values.is_null(row)) {
+                if let Some(state) = batch.state(row) {
+                    insert(state, hash);
+                }
+            }
+            return;
+        }
+        let mut kept = hashes.len();
+        if batch.has_filter() || values.nulls.is_some() {
+            kept = 0;
+            for index in 0..hashes.len() {
+                hashes[kept] = hashes[index];
+                kept += usize::from(batch.keeps(first + index) & !values.is_null(first + index));
+            }
+        }
+        if let Some(state) = batch.only_state() {
+            insert_all(state, &hashes[..kept]);
+        }
+    });
+    Ok(())
+}
+
+/// Stores the view of some bytes, or an empty one if there are none.
+pub unsafe fn parse<'a, View: Default>(
+    bytes: *const u8,
+    length: usize,
+    view: *mut View,
+    parse: impl FnOnce(&'a [u8]) -> presto_sketches::Result<View>,
+) -> Outcome {
+    // SAFETY: the header's contract.
+    unsafe { output(view, if length == 0 { View::default() } else { parse(slice(bytes, length)?)? }) }
 }

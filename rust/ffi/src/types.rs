@@ -1,0 +1,109 @@
+//! The types of a host's values, and which of them each of Presto's functions hashes.
+
+use presto_sketches::hash::held;
+
+use psk_hashing::*;
+use psk_type::*;
+
+/// How a column's values are laid out.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum psk_type {
+    PSK_STRING = 0,
+    PSK_INT8 = 1,
+    PSK_INT16 = 2,
+    PSK_INT32 = 3,
+    PSK_INT64 = 4,
+    PSK_UINT8 = 5,
+    PSK_UINT16 = 6,
+    PSK_UINT32 = 7,
+    PSK_UINT64 = 8,
+    PSK_BFLOAT16 = 9,
+    PSK_FLOAT32 = 10,
+    PSK_FLOAT64 = 11,
+    PSK_DECIMAL32 = 12,
+    PSK_DECIMAL64 = 13,
+    PSK_DECIMAL128 = 14,
+    PSK_DECIMAL256 = 15,
+    /// One byte.
+    PSK_BOOL = 16,
+    /// Unsigned days since 1970.
+    PSK_DATE16 = 17,
+    /// Signed days since 1970.
+    PSK_DATE32 = 18,
+    /// Unsigned seconds since 1970.
+    PSK_TIMESTAMP32 = 19,
+    /// Signed ticks since 1970. With a scale up to 3 it is Presto's timestamp, and from 4 to 6 Trino's.
+    PSK_TIMESTAMP64 = 20,
+    /// The high 64 bits, then the low.
+    PSK_UUID = 21,
+}
+
+/// Each type and the width of its values, by number.
+const TYPES: [(psk_type, usize); 22] = [
+    (PSK_STRING, 0),
+    (PSK_INT8, 1),
+    (PSK_INT16, 2),
+    (PSK_INT32, 4),
+    (PSK_INT64, 8),
+    (PSK_UINT8, 1),
+    (PSK_UINT16, 2),
+    (PSK_UINT32, 4),
+    (PSK_UINT64, 8),
+    (PSK_BFLOAT16, 2),
+    (PSK_FLOAT32, 4),
+    (PSK_FLOAT64, 8),
+    (PSK_DECIMAL32, 4),
+    (PSK_DECIMAL64, 8),
+    (PSK_DECIMAL128, 16),
+    (PSK_DECIMAL256, 32),
+    (PSK_BOOL, 1),
+    (PSK_DATE16, 2),
+    (PSK_DATE32, 4),
+    (PSK_TIMESTAMP32, 4),
+    (PSK_TIMESTAMP64, 8),
+    (PSK_UUID, 16),
+];
+
+impl psk_type {
+    #[inline(always)]
+    pub(crate) fn with_width(number: u32) -> Option<(Self, usize)> {
+        TYPES.get(number as usize).copied()
+    }
+}
+
+/// Which of Presto's functions hashes a value.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum psk_hashing {
+    /// Also the x of `khyperloglog_agg`. Integers hash as bigint, floats and decimals as double, strings as varchar.
+    PSK_APPROX_SET = 0,
+    /// Each type hashes as its equal in Presto.
+    PSK_APPROX_DISTINCT = 1,
+    /// The same, but for doubles and booleans, which Presto refuses.
+    PSK_MAKE_SET_DIGEST = 2,
+}
+
+impl psk_hashing {
+    #[inline(always)]
+    pub(crate) fn takes(self, value_type: psk_type, scale: u8) -> bool {
+        match value_type {
+            PSK_BFLOAT16 | PSK_DECIMAL256 => self == PSK_APPROX_SET,
+            PSK_FLOAT64 => self != PSK_MAKE_SET_DIGEST,
+            PSK_BOOL => self == PSK_APPROX_DISTINCT,
+            PSK_TIMESTAMP64 if scale > held::MAX_TIMESTAMP_SCALE => false,
+            PSK_DATE16 | PSK_DATE32 | PSK_TIMESTAMP32 | PSK_TIMESTAMP64 | PSK_UUID => self != PSK_APPROX_SET,
+            _ => true,
+        }
+    }
+}
+
+/// Whether a `psk_hashing` takes a column of this `psk_type` and scale.
+#[unsafe(no_mangle)]
+pub extern "C" fn psk_can_hash(hashing: u32, value_type: u32, scale: u8) -> bool {
+    let hashing = [PSK_APPROX_SET, PSK_APPROX_DISTINCT, PSK_MAKE_SET_DIGEST].get(hashing as usize);
+    hashing
+        .zip(psk_type::with_width(value_type))
+        .is_some_and(|(hashing, (known, _))| hashing.takes(known, scale))
+}
