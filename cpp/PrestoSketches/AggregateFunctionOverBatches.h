@@ -23,10 +23,10 @@ public:
         addTo(place, row, row + 1, columns);
     }
 
-    /// Adding a value again changes nothing.
     void addManyDefaults(AggregateDataPtr __restrict place, const IColumn ** columns, size_t length, Arena *) const override
     {
-        addTo(place, 0, std::min<size_t>(length, 1), columns);
+        for (size_t i = 0; i < std::min(length, Derived::MAX_REPEATS); ++i)
+            addTo(place, 0, 1, columns);
     }
 
     void addBatchSinglePlace(

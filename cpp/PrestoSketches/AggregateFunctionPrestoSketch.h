@@ -42,7 +42,8 @@ public:
     /// `types` must have been checked, and have no Nullable. `on_mismatch_` is for states that `options_` cannot merge.
     AggregateFunctionPrestoSketch(
         const DataTypes & types, const Array & parameters_, Options options_, std::optional<Options> on_mismatch_ = {})
-        : AggregateFunctionOverBatches<AggregateFunctionPrestoSketch>(types, parameters_, DataTypeFactory::instance().get("String"))
+        : AggregateFunctionOverBatches<AggregateFunctionPrestoSketch>(
+              types, parameters_, DataTypeFactory::instance().get(Kind::gives_count ? "UInt64" : "String"))
         , name(options_.building ? Kind::build_name : Kind::union_name)
         , options(options_)
         , on_mismatch(on_mismatch_)
@@ -196,6 +197,8 @@ private:
     /// The limits are checked between calls, so one call must not take a whole block.
     static constexpr size_t ROWS_PER_CALL = 1024;
 
+    static constexpr size_t MAX_REPEATS = Kind::max_repeats;
+
     const std::string_view name;
     const Options options;
     const std::optional<Options> on_mismatch;
@@ -217,10 +220,19 @@ private:
         call(name, Kind::deserialize, state(place), bytesOf(bytes), bytes.size());
     }
 
-    void insertResult(ConstAggregateDataPtr place, Buffer & bytes, IColumn & to) const
+    void insertResult(ConstAggregateDataPtr place, [[maybe_unused]] Buffer & bytes, IColumn & to) const
     {
-        call(name, Kind::serialize, state(place), bytes.out());
-        to.insertData(bytes.data(), bytes.size());
+        if constexpr (Kind::gives_count)
+        {
+            uint64_t count = 0;
+            call(name, Kind::count, state(place), &count);
+            to.insertData(reinterpret_cast<const char *>(&count), sizeof(count));
+        }
+        else
+        {
+            call(name, Kind::serialize, state(place), bytes.out());
+            to.insertData(bytes.data(), bytes.size());
+        }
     }
 
     void expectColumnsOf(const DataTypes & types)

@@ -49,13 +49,47 @@ AggregateManual AggregateManual::ofKHLLUnion()
         .example_source = "(SELECT prestoKHLL(number, 1) AS sketch FROM numbers(100) GROUP BY number % 2)"};
 }
 
+AggregateManual AggregateManual::ofSetDigest()
+{
+    return {
+        .description = "Builds a Presto SetDigest of the values, with the bytes that Presto's make_set_digest gives.",
+        .parameters = {},
+        .arguments = {{"x", "An integer, a Float32, a decimal, a String, a date, a time or a UUID. NULL is skipped.", {}}},
+        .count = "prestoSetDigestCardinality",
+        .example_arguments = "number % 100",
+        .example_source = "numbers(500)"};
+}
+
+AggregateManual AggregateManual::ofSetDigestUnion()
+{
+    return {
+        .description = "The union of Presto SetDigests, as Presto's merge_set_digest gives it. The counts of their hashes add up.",
+        .parameters = {},
+        .arguments = {{"sketch", "A String of Presto's bytes. NULL and the empty string are skipped.", {}}},
+        .count = "prestoSetDigestCardinality",
+        .example_arguments = "sketch",
+        .example_source = "(SELECT prestoSetDigest(number) AS sketch FROM numbers(100) GROUP BY number % 2)"};
+}
+
+AggregateManual AggregateManual::ofApproxDistinct()
+{
+    return {
+        .description = "The number of distinct values, as Presto's approx_distinct estimates it.",
+        .parameters = {{"max_standard_error", "Optional. From 0.0040625 to 0.26; the default is 0.023.", {}}},
+        .arguments = {{"x", "An integer, a float, a decimal, a String, a Bool, a date, a time or a UUID. NULL is skipped.", {}}},
+        .count = "",
+        .example_arguments = "number % 100",
+        .example_source = "numbers(500)",
+        .returned_value = "A UInt64."};
+}
+
 FunctionDocumentation AggregateManual::document(const String & name, const String & syntax) const
 {
     FunctionDocumentation documentation{};
     documentation.description = description;
     documentation.syntax = syntax;
     documentation.arguments = arguments;
-    documentation.returned_value = {"A String of Presto's bytes, or the empty string if there were no rows.", {}};
+    documentation.returned_value = {returned_value, {}};
     const String query = "SELECT " + String(count) + "(" + name + "(" + example_arguments + ")) FROM " + example_source;
     documentation.examples = {{"Usage", query, "100"}};
     return documentation;

@@ -17,11 +17,15 @@ struct AggregateManual
     const char * count;
     const char * example_arguments;
     const char * example_source;
+    const char * returned_value = "A String of Presto's bytes, or the empty string if there were no rows.";
 
     static AggregateManual ofHLL();
     static AggregateManual ofHLLUnion();
     static AggregateManual ofKHLL();
     static AggregateManual ofKHLLUnion();
+    static AggregateManual ofSetDigest();
+    static AggregateManual ofSetDigestUnion();
+    static AggregateManual ofApproxDistinct();
 
     FunctionDocumentation document(const String & name, const String & syntax) const;
     FunctionDocumentation documentMerge(const String & name) const;

@@ -30,6 +30,11 @@ constexpr std::pair<TypeIndex, psk_type> VALUE_TYPES[] = {
     {TypeIndex::Decimal64, PSK_DECIMAL64},
     {TypeIndex::Decimal128, PSK_DECIMAL128},
     {TypeIndex::Decimal256, PSK_DECIMAL256},
+    {TypeIndex::Date, PSK_DATE16},
+    {TypeIndex::Date32, PSK_DATE32},
+    {TypeIndex::DateTime, PSK_TIMESTAMP32},
+    {TypeIndex::DateTime64, PSK_TIMESTAMP64},
+    {TypeIndex::UUID, PSK_UUID},
 };
 
 }
@@ -37,15 +42,13 @@ constexpr std::pair<TypeIndex, psk_type> VALUE_TYPES[] = {
 std::optional<ColumnLayout> ColumnLayout::of(const DataTypePtr & type)
 {
     const DataTypePtr values = removeNullable(type);
-    /// Bool is a UInt8 by another name, but Presto does not hash booleans.
-    if (isBool(values))
-        return {};
     for (const auto & [index, layout_type] : VALUE_TYPES)
     {
         if (index == values->getTypeId())
             return ColumnLayout{
-                .value_type = layout_type,
-                .scale = static_cast<uint8_t>(isDecimal(values) ? getDecimalScale(*values) : 0),
+                /// Bool is a UInt8 by another name.
+                .value_type = isBool(values) ? PSK_BOOL : layout_type,
+                .scale = static_cast<uint8_t>(isDecimal(values) || index == TypeIndex::DateTime64 ? getDecimalScale(*values) : 0),
                 .nullable = type->isNullable(),
                 .valueless = index == TypeIndex::Nothing};
     }

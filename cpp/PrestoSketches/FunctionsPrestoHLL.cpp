@@ -61,6 +61,20 @@ void bounds(const ScalarCall & block)
         });
 }
 
+template <auto part>
+void overlap(const ScalarCall & block)
+{
+    block.forEachRow(
+        [&](size_t row)
+        {
+            const auto a = block.string(0, row);
+            const auto b = block.string(1, row);
+            psk_overlap parts{};
+            call(block.name, psk_hll_overlap, bytesOf(a), a.size(), bytesOf(b), b.size(), &parts);
+            ScalarCall::append(block.result, parts.*part);
+        });
+}
+
 /// From a sketch to bytes, which go into a String and an Array(UInt8) alike.
 template <auto derive>
 void toBytes(const ScalarCall & block)
@@ -148,6 +162,27 @@ std::vector<ScalarDefinition> definitions()
          .example = "SELECT prestoHLLBounds(prestoHLL(number), 2) FROM numbers(100)",
          .example_result = "(100,100)",
          .execute = bounds},
+        {.name = "prestoHLLIntersectionCardinality",
+         .arguments = {{"a", Sketch}, {"b", Sketch}},
+         .result_type = "UInt64",
+         .description = "An estimate of the number of distinct values in both of two Presto HyperLogLogs.",
+         .example = "SELECT prestoHLLIntersectionCardinality(prestoHLL(number), prestoHLL(number + 6)) FROM numbers(10)",
+         .example_result = "4",
+         .execute = overlap<&psk_overlap::both>},
+        {.name = "prestoHLLDifferenceCardinality",
+         .arguments = {{"a", Sketch}, {"b", Sketch}},
+         .result_type = "UInt64",
+         .description = "An estimate of the number of distinct values that are in the Presto HyperLogLog a, and not in b.",
+         .example = "SELECT prestoHLLDifferenceCardinality(prestoHLL(number), prestoHLL(number % 3)) FROM numbers(10)",
+         .example_result = "7",
+         .execute = overlap<&psk_overlap::only_a>},
+        {.name = "prestoHLLJaccardIndex",
+         .arguments = {{"a", Sketch}, {"b", Sketch}},
+         .result_type = "Float64",
+         .description = "An estimate of the share of the union of two Presto HyperLogLogs that is in both.",
+         .example = "SELECT prestoHLLJaccardIndex(prestoHLL(number), prestoHLL(number + 6)) FROM numbers(10)",
+         .example_result = "0.25",
+         .execute = overlap<&psk_overlap::jaccard_index>},
         {.name = "prestoHLLCheck",
          .arguments = {{"bytes", Sketch}},
          .result_type = "String",

@@ -39,7 +39,7 @@ bool accepts(ArgumentKind kind, const DataTypePtr & type)
     if (!layout || layout->valueless)
         return layout.has_value();
     if (kind == ArgumentKind::Number)
-        return !layout->isString();
+        return layout->isNumber();
     return (kind == ArgumentKind::Sketch && layout->isString()) || (kind == ArgumentKind::Integer && layout->isInteger());
 }
 
@@ -187,9 +187,11 @@ void registerScalars(FunctionFactory & factory, const std::vector<ScalarDefiniti
         documentation.category = FunctionDocumentation::Category::Other;
 
         const FunctionPtr function = std::make_shared<FunctionPrestoSketch>(definition);
-        factory.registerFunction(definition.name, FunctionSimpleCreator([function](ContextPtr) { return function; }), documentation);
+        const auto sensitivity = definition.is_prestos_name ? FunctionFactory::Case::Insensitive : FunctionFactory::Case::Sensitive;
+        factory.registerFunction(
+            definition.name, FunctionSimpleCreator([function](ContextPtr) { return function; }), documentation, sensitivity);
         if (definition.alias)
-            factory.registerAlias(definition.alias, definition.name);
+            factory.registerAlias(definition.alias, definition.name, FunctionFactory::Case::Insensitive);
     }
 }
 

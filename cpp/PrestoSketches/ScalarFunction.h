@@ -75,6 +75,8 @@ struct ScalarArgument
 struct ScalarDefinition
 {
     const char * name;
+    /// Presto's names work in any letter case, as they do there.
+    bool is_prestos_name = false;
     /// Presto's name, where it is unambiguous.
     const char * alias = nullptr;
     std::vector<ScalarArgument> arguments;

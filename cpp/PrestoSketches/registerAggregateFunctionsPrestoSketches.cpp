@@ -64,7 +64,15 @@ psk_khll_options parseParameters(KHLL, const String & name, const Array & parame
     return options;
 }
 
+psk_set_digest_options parseParameters(SetDigest, const String & name, const Array & parameters, bool building)
+{
+    if (!parameters.empty())
+        throw Exception(ErrorCodes::NUMBER_OF_ARGUMENTS_DOESNT_MATCH, "Aggregate function {} takes no parameters", name);
+    return {.building = building};
+}
+
 /// Why the type cannot be the argument at `position`, or null if it can.
+template <typename Kind>
 const char * objectionTo(const DataTypePtr & type, size_t position, bool building)
 {
     const auto layout = ColumnLayout::of(type);
@@ -72,9 +80,7 @@ const char * objectionTo(const DataTypePtr & type, size_t position, bool buildin
         return layout && layout->isString() ? nullptr : "expected a String of Presto's bytes. To merge states, add the -Merge suffix";
     if (position == 1 && !(layout && (layout->isInteger() || layout->isString())))
         return "Presto hashes y only as bigint or varchar. Cast it with toInt64 or toString, as the Presto query did";
-    if (!layout)
-        return "Presto hashes only bigint, double and varchar. Cast it with toInt64, toFloat64 or toString, as the Presto query did";
-    return nullptr;
+    return layout && layout->isHashedBy(Kind::hashing) ? nullptr : Kind::hashable_types;
 }
 
 template <typename Kind>
@@ -95,7 +101,7 @@ AggregateFunctionPtr create(const String & name, const DataTypes & types, const 
             building ? Kind::build_syntax : Kind::union_syntax);
     for (size_t i = 0; i < types.size(); ++i)
     {
-        if (const char * objection = objectionTo(types[i], i, building))
+        if (const char * objection = objectionTo<Kind>(types[i], i, building))
             throw Exception(
                 ErrorCodes::ILLEGAL_TYPE_OF_ARGUMENT,
                 "Illegal type {} of argument {} of aggregate function {}: {}",
@@ -125,7 +131,7 @@ AggregateFunctionPtr createMerge(const String & name, const DataTypes & types, c
     DataTypes nested_types = combinator->transformArguments(types);
     bool suitable = nested_types.size() == arity<Kind>(building);
     for (size_t i = 0; suitable && i < nested_types.size(); ++i)
-        suitable = !nested_types[i]->isNullable() && !objectionTo(nested_types[i], i, building);
+        suitable = !nested_types[i]->isNullable() && !objectionTo<Kind>(nested_types[i], i, building);
     if (!suitable)
         nested_types.assign(arity<Kind>(building), DataTypeFactory::instance().get("String"));
 
@@ -140,11 +146,18 @@ AggregateFunctionPtr createMerge(const String & name, const DataTypes & types, c
 }
 
 template <typename Kind, bool building>
-void registerWithMerge(AggregateFunctionFactory & factory, const AggregateManual & about)
+void registerPlain(AggregateFunctionFactory & factory, const AggregateManual & about)
 {
     const String name = building ? Kind::build_name : Kind::union_name;
     const String syntax = building ? Kind::build_syntax : Kind::union_syntax;
     registerAggregate(factory, name, create<Kind, building>, about.document(name, syntax), about.parameters, PROPERTIES);
+}
+
+template <typename Kind, bool building>
+void registerWithMerge(AggregateFunctionFactory & factory, const AggregateManual & about)
+{
+    registerPlain<Kind, building>(factory, about);
+    const String name = building ? Kind::build_name : Kind::union_name;
     registerAggregate(factory, name + "Merge", createMerge<Kind, building>, about.documentMerge(name), about.parameters, PROPERTIES);
 }
 
@@ -163,8 +176,19 @@ void registerAggregateFunctionsPrestoSketches(AggregateFunctionFactory & factory
     registerWithMerge<HLL, false>(factory, AggregateManual::ofHLLUnion());
     registerWithMerge<KHLL, true>(factory, AggregateManual::ofKHLL());
     registerWithMerge<KHLL, false>(factory, AggregateManual::ofKHLLUnion());
-    factory.registerAlias("approx_set", HLL::build_name);
-    factory.registerAlias("khyperloglog_agg", KHLL::build_name);
+    registerWithMerge<SetDigest, true>(factory, AggregateManual::ofSetDigest());
+    registerWithMerge<SetDigest, false>(factory, AggregateManual::ofSetDigestUnion());
+    registerPlain<ApproxDistinct, true>(factory, AggregateManual::ofApproxDistinct());
+
+    constexpr std::pair<const char *, const char *> aliases[] = {
+        {"approx_set", HLL::build_name},
+        {"approx_distinct", ApproxDistinct::build_name},
+        {"khyperloglog_agg", KHLL::build_name},
+        {"make_set_digest", SetDigest::build_name},
+        {"merge_set_digest", SetDigest::union_name},
+    };
+    for (const auto & [alias, name] : aliases)
+        factory.registerAlias(alias, name, AggregateFunctionFactory::Case::Insensitive);
 }
 
 }

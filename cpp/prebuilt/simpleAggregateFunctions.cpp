@@ -13,7 +13,8 @@ void checkSupportedFunctions(const DB::AggregateFunctionPtr & function) __asm__(
 void checkSupportedFunctions(const DB::AggregateFunctionPtr & function)
 {
     static const auto original = reinterpret_cast<void (*)(const DB::AggregateFunctionPtr &)>(dlsym(RTLD_NEXT, CHECK));
+    using namespace DB::PrestoSketches;
     const String name = function->getName();
-    if (name != DB::PrestoSketches::HLL::union_name && name != DB::PrestoSketches::KHLL::union_name)
+    if (name != HLL::union_name && name != KHLL::union_name && name != SetDigest::union_name)
         original(function);
 }

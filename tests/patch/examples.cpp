@@ -12,7 +12,10 @@ int main()
         = {{"prestoHLL", Manual::ofHLL()},
            {"prestoHLLUnion", Manual::ofHLLUnion()},
            {"prestoKHLL", Manual::ofKHLL()},
-           {"prestoKHLLUnion", Manual::ofKHLLUnion()}};
+           {"prestoKHLLUnion", Manual::ofKHLLUnion()},
+           {"prestoSetDigest", Manual::ofSetDigest()},
+           {"prestoSetDigestUnion", Manual::ofSetDigestUnion()},
+           {"prestoApproxDistinct", Manual::ofApproxDistinct()}};
     for (const auto & [name, manual] : manuals)
     {
         for (const auto & documentation : {manual.document(name, name), manual.documentMerge(name)})

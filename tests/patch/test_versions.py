@@ -117,4 +117,4 @@ def test_the_examples_of_the_aggregates_are_true(server, tmp_path):
     includes = ["-I", ROOT / "cpp", "-isystem", ROOT / "cpp/prebuilt/include"]
     run("c++", "-std=c++20", "-Wall", "-Wextra", "-Werror", *includes, *sources, "-o", tmp_path / "examples")
     examples = [line.split("\t") for line in run(tmp_path / "examples").splitlines()]
-    assert len(examples) == 8 and all(server.text(query) == result for query, result in examples)
+    assert len(examples) == 14 and all(server.text(query) == result for query, result in examples)

@@ -17,6 +17,11 @@ INSERT INTO t VALUES (3, '?', '', ''); -- { serverError INCORRECT_DATA 'prestoHL
 INSERT INTO t VALUES (3, '', '', '?'); -- { serverError INCORRECT_DATA 'prestoKHLLUnion: malformed' }
 INSERT INTO t SELECT 3, '', prestoHLL(0.26)(1), ''; -- { serverError BAD_ARGUMENTS 'precision 4' }
 
+CREATE TABLE digests (k UInt8, d SimpleAggregateFunction(prestoSetDigestUnion, String)) ENGINE = AggregatingMergeTree ORDER BY k;
+INSERT INTO digests SELECT 1, prestoSetDigest('') FROM numbers(4) GROUP BY number % 2;
+INSERT INTO digests SELECT 1, prestoSetDigest('');
+SELECT 'counts', hash_counts(d) FROM digests FINAL;
+
 -- Building again would hash the sketches' bytes, and ClickHouse's own list still holds.
 CREATE TABLE u (h SimpleAggregateFunction(prestoHLL, String)) ENGINE = Memory; -- { serverError BAD_ARGUMENTS 'Unsupported aggregate function' }
 CREATE TABLE u (n SimpleAggregateFunction(uniq, UInt64)) ENGINE = Memory; -- { serverError BAD_ARGUMENTS 'Unsupported aggregate function' }

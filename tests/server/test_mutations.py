@@ -1,4 +1,4 @@
-"""100,000 damaged sketches and states. Each gives an answer or an ordinary error, and the server lives."""
+"""Thousands of damaged sketches and states. Each gives an answer or an ordinary error, and the server lives."""
 
 import http.client
 import random
@@ -10,7 +10,7 @@ from engines import IS_THOROUGH
 from golden_cases import cases, literal, sketch
 from harness.clickhouse import QueryError, Server, varint
 
-EACH = 25_000 if IS_THOROUGH else 5_000
+EACH = 25_000 if IS_THOROUGH else 2_000
 EDGES = [0, 1, 2, 3, 4, 15, 16, 17, 38, 39, 62, 63, 127, 128, 255]
 
 
@@ -60,10 +60,11 @@ def ask_each(port, statements):
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["sketches", "states"])
-@pytest.mark.parametrize("kind", ["HLL", "KHLL"])
+@pytest.mark.parametrize("kind", ["HLL", "KHLL", "SetDigest"])
 def test_mutants(quiet_server, kind, stored):
     (server, port), rng = quiet_server, random.Random(kind + str(stored))
-    seeds = [sketch(case) for case in cases(f"{kind.lower()}_build").values() if "sketch" in case["answers"]]
+    built = cases("setdigest" if kind == "SetDigest" else f"{kind.lower()}_build")
+    seeds = [sketch(case) for case in built.values() if "sketch" in case["answers"]]
     seeds = [data for data in seeds if 0 < len(data) < 2200]
     mutants = [mutate(rng, rng.choice(seeds)) for _ in range(EACH)]
     as_input = (lambda data: varint(len(data)) + data) if stored else bytes

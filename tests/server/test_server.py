@@ -15,6 +15,9 @@ HUNGRY = {
     "prestoHLL": "prestoHLLArray(range(600))",
     "prestoKHLLUnion": "prestoKHLLUnion((SELECT prestoKHLL(number, 1) FROM numbers(10000)))",
     "prestoKHLL": "prestoKHLLArray(range(600), range(600))",
+    "prestoSetDigestUnion": "prestoSetDigestUnion((SELECT prestoSetDigest(number) FROM numbers(10000)))",
+    "prestoSetDigest": "prestoSetDigestArray(range(600))",
+    "prestoApproxDistinct": "toString(prestoApproxDistinctArray(range(600)))",
 }
 
 
@@ -85,10 +88,10 @@ def test_every_function_is_listed_and_each_example_is_true(server):
     columns = "name, is_aggregate, alias_to, description, syntax, examples, categories"
     sql = f"SELECT {columns} FROM system.functions WHERE {NATIVE}"
     entries = [json.loads(line) for line in server.raw(f"{sql} FORMAT JSONEachRow").splitlines()]
-    assert sum(1 for entry in entries if entry["alias_to"]) == 9
-    assert sum(1 for entry in entries if entry["is_aggregate"] and not entry["alias_to"]) == 8
+    assert sum(1 for entry in entries if entry["alias_to"]) == 11
+    assert sum(1 for entry in entries if entry["is_aggregate"] and not entry["alias_to"]) == 13
     scalars = [entry for entry in entries if not entry["is_aggregate"] and not entry["alias_to"]]
-    assert len(scalars) == 15
+    assert len(scalars) == 25
     for entry in scalars:
         assert entry["description"] and entry["name"] in entry["syntax"] and entry["categories"] == "Other"
         query, result = re.findall(r"```\w+[^\n]*\n(.*?)\n```", entry["examples"], re.DOTALL)

@@ -18,6 +18,7 @@ SLACK = 12 << 20
 BIG = "(SELECT prestoHLL(0.0040625)(number) FROM numbers(50000))"
 COARSE = "(SELECT prestoHLL(number) FROM numbers(50000))"
 WIDE = "(SELECT prestoKHLL(number % 3000, number) FROM numbers(9000))"
+DIGEST = "(SELECT prestoSetDigest(number) FROM numbers(9000))"
 STATE = "'AggregateFunction(prestoHLLUnion, String)'"
 # Two streams of the same groups, in one of which they differ in precision.
 HALVES = f"""(SELECT number, {BIG} AS s FROM numbers(500)
@@ -37,6 +38,7 @@ def last_is_bad(expression, good, rows, key="number"):
 FAILURES = {
     "adding a batch": last_is_bad("prestoHLLUnion({})", BIG, 900),
     "adding KHLLs": last_is_bad("prestoKHLLUnion({})", WIDE, 300),
+    "adding SetDigests": last_is_bad("prestoSetDigestUnion({})", DIGEST, 300),
     "a lookup table": last_is_bad("prestoKHLLUnion({})", WIDE, 250, "toUInt8(number)"),
     "an array": last_is_bad(f"prestoHLLUnionForEach([{BIG}, {{}}])", BIG, 400),
     "reading states": last_is_bad(f"prestoHLLUnionMerge(CAST({{}}, {STATE}))", STORED, 900),

@@ -20,7 +20,7 @@ SELECT '-MergeIf', ${count}(${agg}MergeIf(s, k > 0)) FROM states;
 SELECT '-MergeState', ${count}(${agg}Merge(s)) FROM (SELECT ${agg}MergeState(s) AS s FROM states GROUP BY k % 2);
 SELECT '-StateIf', ${count}(${agg}Merge(s)) FROM (SELECT ${agg}StateIf(<<v>>, id < 7) AS s FROM t);
 SELECT '-IfState', ${count}(${agg}Merge(s)) FROM (SELECT ${agg}IfState(<<v>>, id < 7) AS s FROM t);
-SELECT 'state * 3', ${count}(finalizeAggregation(s * 3)), finalizeAggregation(s * 3) = finalizeAggregation(s) FROM states WHERE k = 0;
+SELECT 'state * 3', ${count}(finalizeAggregation(s * 3)), [[finalizeAggregation(s * 3)]] = [[finalizeAggregation(s)]] FROM states WHERE k = 0;
 SELECT 'state + state', ${count}(finalizeAggregation(anyIf(s, k = 0) + anyIf(s, k = 1))) FROM states;
 SELECT 'runningAccumulate', ${count}(runningAccumulate(s)) FROM (SELECT s FROM states ORDER BY k)
 SETTINGS allow_deprecated_error_prone_window_functions = 1;

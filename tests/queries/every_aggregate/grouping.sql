@@ -28,7 +28,7 @@ CREATE TABLE spills_before ENGINE = Memory AS SELECT n FROM spills;
 SELECT 'spilled', n FROM agreeing SETTINGS max_untracked_memory = 0, max_bytes_before_external_group_by = 1, max_bytes_ratio_before_external_group_by = 0;
 SELECT 'it did spill', n > (SELECT n FROM spills_before) FROM spills;
 
-SELECT 'remote', countIf(a.s = e.s)
+SELECT 'remote', countIf([[a.s]] = [[e.s]])
 FROM (SELECT g, ${agg}(<<v>>) AS s FROM remote('127.0.0.1:${port},127.0.0.1:${port}', currentDatabase(), big) GROUP BY g) AS a
 JOIN expected AS e USING g SETTINGS prefer_localhost_replica = 0;
 

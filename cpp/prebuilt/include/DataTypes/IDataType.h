@@ -23,11 +23,16 @@ enum class TypeIndex : uint8_t
     BFloat16 = 13,
     Float32 = 14,
     Float64 = 15,
+    Date = 16,
+    Date32 = 17,
+    DateTime = 18,
+    DateTime64 = 19,
     String = 22,
     Decimal32 = 26,
     Decimal64 = 27,
     Decimal128 = 28,
     Decimal256 = 29,
+    UUID = 30,
 };
 
 class IDataType
