@@ -88,13 +88,16 @@ CREATE OR REPLACE FUNCTION prestoHLL_unhashed AS (word) ->
     prestoHLL_mix(prestoHLL_mix(prestoHLL_mix(word) * 0x9CB4B2F8129337DB) * 0x4F74430C22A54005);
 
 -- At K = 12 the argument is an Int64, so that the type differs from that of unpatched.sql.
-CREATE OR REPLACE FUNCTION prestoHLL_build AS (x, p, k) -> uniqCombined64StateIf(k)(
+CREATE OR REPLACE FUNCTION prestoHLL_stateOfHashes AS (hashes, is_present, p, k) -> uniqCombined64StateIf(k)(
     CAST(
         arrayMap(_key -> prestoHLL_unhashed(_key),
             arrayMap(_entry -> prestoHLL_key(_entry, p, k),
-                arrayMap(_h -> prestoHLL_entryBits(_h), prestoHLL_hash(x, 'prestoHLL'))))[1],
+                arrayMap(_h -> prestoHLL_entryBits(_h), hashes)))[1],
         if(k = 12, 'Int64', 'UInt64')),
-    isNotNull(x));
+    is_present);
+
+CREATE OR REPLACE FUNCTION prestoHLL_build AS (x, p, k) ->
+    prestoHLL_stateOfHashes(prestoHLL_hash(x, 'prestoHLL'), isNotNull(x), p, k);
 
 CREATE OR REPLACE FUNCTION prestoHLL_precision AS (error, caller) -> toUInt8(concat(
     prestoHLL_require(

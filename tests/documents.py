@@ -1,16 +1,23 @@
-"""The SQL in the manual, so that tests can run it."""
+"""The code in the manual, so that tests can run it."""
 
 import re
 
 from harness import ROOT
 
 
+def sections(page):
+    return dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", (ROOT / "docs" / page).read_text(), re.DOTALL | re.M))
+
+
+def code_blocks(page, heading, language):
+    blocks = re.findall(rf"```{language}\n(.*?)\n```", sections(page)[heading], re.DOTALL)
+    assert blocks
+    return blocks
+
+
 def sql_blocks(page, heading):
     """The statements of each SQL block in one section."""
-    section = re.search(rf"^## {heading}\n(.*?)(?=^## |\Z)", (ROOT / "docs" / page).read_text(), re.DOTALL | re.M)[1]
-    blocks = re.findall(r"```sql\n(.*?);\n```", section, re.DOTALL)
-    assert blocks
-    return [block.split(";\n") for block in blocks]
+    return [block.removesuffix(";").split(";\n") for block in code_blocks(page, heading, "sql")]
 
 
 def run_blocks(db, blocks):

@@ -9,14 +9,20 @@ from harness import GOLDEN
 
 VERDICTS = json.loads((GOLDEN / "verdicts.json").read_text())
 TYPES = {"tinyint": "Int8", "smallint": "Int16", "integer": "Int32", "real": "Float32", "boolean": "Bool"}
-TYPES |= {"date": "Date32", "timestamp": "DateTime64(3)", "char(5)": "FixedString(5)"}
+TYPES |= {"date": "Date32", "timestamp": "DateTime64(3, \\'UTC\\')", "char(5)": "FixedString(5)"}
+
+
+@functools.cache
+def recorded(name):
+    """Presto's cases, and under `ID#trino` those where Trino differs."""
+    with gzip.open(GOLDEN / f"{name}.jsonl.gz") as lines:
+        return {case["id"]: case for case in map(json.loads, lines)}
 
 
 @functools.cache
 def cases(name):
     """Where Trino's sketch differs from Presto 0.284's, Trino's is the one kept."""
-    with gzip.open(GOLDEN / f"{name}.jsonl.gz") as lines:
-        return {case["id"].removesuffix("#trino"): case for case in map(json.loads, lines)}
+    return {id.removesuffix("#trino"): case for id, case in recorded(name).items()}
 
 
 def sketch(case, name="sketch"):
@@ -26,7 +32,7 @@ def sketch(case, name="sketch"):
 
 def inputs(case):
     def decode(text):
-        return sketch(cases("khll_build")[text[1:]]) if text.startswith("@") else base64.b64decode(text)
+        return sketch(cases(text[1:].split("/")[0])[text[1:]]) if text.startswith("@") else base64.b64decode(text)
 
     return [None if text is None else decode(text) for text in case["inputs"]]
 
@@ -65,4 +71,6 @@ def listed(kind, value):
         return f"reinterpretAsFloat64(reverse(unhex('{value}')))"
     if kind == "varchar":
         return literal(value.encode())
+    if kind == "varbinary":
+        return literal(bytes.fromhex(value))
     return f"CAST('{value}', '{TYPES.get(kind, kind)}')"

@@ -1,5 +1,6 @@
 """cloud.zip. scripts/build-cloud runs this, and names the file and the emulator."""
 
+import itertools
 import os
 import stat
 import struct
@@ -9,6 +10,7 @@ import zipfile
 import pytest
 
 from golden_cases import cases, inputs, sketch
+from harness import DIST
 from pipe import answer, block
 from shell import run
 
@@ -47,6 +49,17 @@ def recorded():
             yield ("prestoKHLLUnionOf", [], [data or b"" for data in inputs(case)]), sketch(case, "merge_khll_sketch")
         if isinstance(case["answers"].get("jaccard"), float):
             yield ("prestoKHLLJaccardIndex", [], inputs(case)), struct.pack("<d", case["answers"]["jaccard"])
+    for case in cases("setdigest").values():
+        if isinstance(case["answers"].get("jaccard"), float):
+            yield ("jaccard_index", [], inputs(case)), struct.pack("<d", case["answers"]["jaccard"])
+            yield ("intersection_cardinality", [], inputs(case)), struct.pack("<q", case["answers"]["intersection"])
+
+
+def test_an_overlap_is_the_same_on_both_machines(program):
+    built = [sketch(case) for case in cases("hll_build").values() if case["answers"].get("sketch")]
+    calls = block(*(("prestoHLLJaccardIndex", [], pair) for pair in itertools.pairwise(built)))
+    ours, here = (subprocess.check_output(it, input=calls) for it in (program, [DIST / "bin/presto-sketch-helper"]))
+    assert len(ours) > 4000 and ours == here
 
 
 def test_prestos_answers(program):

@@ -9,7 +9,9 @@ from sql_script import run_script
 
 # The one thing that differs is the type of a column of states.
 NATIVE = {"hll": "prestoHLLUnion, String", "coarse": "prestoHLLUnion(0.065), String", "khll": "prestoKHLLUnion, String"}
+NATIVE |= {"digest": "prestoSetDigestUnion, String"}
 OFFICIAL = {
+    "digest": "groupArray, String",
     "hll": "uniqCombined64(14), UInt64",
     "coarse": "uniqCombined64(12), Int64",
     "khll": "groupUniqArray, String",

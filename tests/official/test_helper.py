@@ -107,5 +107,5 @@ def test_memory_stays_flat(server):
 
 def test_newer_sql_is_refused(server):
     nothing = "CAST([], 'Array(Nullable(String))')"
-    with pytest.raises(QueryError, match="speak protocol 2, and this helper only up to 1"):
-        server.raw(f"SELECT presto_sketches_helper(2, 'version', {nothing}, {nothing})")
+    with pytest.raises(QueryError, match="speak protocol 3, and this helper only up to 2"):
+        server.raw(f"SELECT presto_sketches_helper(3, 'version', {nothing}, {nothing})")

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::operations::{self, hll, hll_state, hll_union, khll};
+use crate::operations::{self, hll, hll_state, hll_union, khll, set_digest};
 use crate::protocol::Call;
 use {Answer::*, Kind::*};
 
@@ -52,6 +52,7 @@ pub enum Answer {
     Registers,
     Bounds,
     Histogram,
+    Counts,
 }
 
 const SKETCH: &[Argument] = &[("sketch", Sketch)];
@@ -78,25 +79,44 @@ pub const FUNCTIONS: &[Function] = &[
     scalar("prestoHLLToDense", SKETCH, Bytes, hll::to_dense),
     scalar("prestoHLLRegisters", SKETCH, Registers, hll::registers),
     scalar("prestoHLLBounds", &[("sketch", Sketch), ("standard_deviations", Number)], Bounds, hll::bounds),
+    scalar("prestoHLLIntersectionCardinality", PAIR, UInt64, hll::intersection_cardinality),
+    scalar("prestoHLLDifferenceCardinality", PAIR, UInt64, hll::difference_cardinality),
+    scalar("prestoHLLJaccardIndex", PAIR, Float64, hll::jaccard_index),
     scalar("prestoHLLCheck", BYTES, Bytes, hll::check),
+    aggregate("prestoApproxDistinct", X, "prestoHLL_countOfValues", hll_state::approx_distinct)
+        .with(ERROR).alias("approx_distinct"),
 
     aggregate("prestoKHLL", X_AND_Y, "prestoHLL_khllOfValues", khll::build).with(SHAPE).alias("khyperloglog_agg"),
     aggregate("prestoKHLLState", X_AND_Y, "prestoHLL_khllStateOfValues", khll::build).with(SHAPE),
     aggregate("prestoKHLLMerge", STATE, "prestoHLL_khllOfStates", khll::merge_builds),
-    aggregate("prestoKHLLUnion", SKETCH, "prestoHLL_khllOfSketches", khll::union),
+    aggregate("prestoKHLLUnion", SKETCH, "prestoHLL_ofAllSketches", khll::union),
     aggregate("prestoKHLLUnionState", SKETCH, "prestoHLL_khllStateOfSketches", khll::union),
     aggregate("prestoKHLLUnionMerge", STATE, "prestoHLL_khllOfStates", khll::union),
     scalar("prestoKHLLCardinality", SKETCH, Int64, khll::cardinality),
     scalar("prestoKHLLUnionOf", SKETCHES, Bytes, khll::union_of).alias("merge_khll"),
-    scalar("prestoKHLLIntersectionCardinality", PAIR, Int64, khll::intersection_cardinality)
-        .alias("intersection_cardinality"),
-    scalar("prestoKHLLJaccardIndex", PAIR, Float64, khll::jaccard_index).alias("jaccard_index"),
+    scalar("prestoKHLLIntersectionCardinality", PAIR, Int64, khll::intersection_cardinality),
+    scalar("prestoKHLLJaccardIndex", PAIR, Float64, khll::jaccard_index),
     scalar("prestoKHLLContainment", PAIR, Float64, khll::containment),
     scalar("prestoKHLLUniquenessDistribution", SKETCH, Histogram, khll::uniqueness_distribution)
         .with(&[("size", Integer)]).alias("uniqueness_distribution"),
     scalar("prestoKHLLReidentificationPotential", &[("sketch", Sketch), ("threshold", Integer)], Float64,
         khll::reidentification_potential).alias("reidentification_potential"),
     scalar("prestoKHLLCheck", BYTES, Bytes, khll::check),
+
+    aggregate("prestoSetDigest", X, "prestoHLL_digestOfValues", set_digest::build).alias("make_set_digest"),
+    aggregate("prestoSetDigestState", X, "prestoHLL_digestStateOfValues", set_digest::build),
+    aggregate("prestoSetDigestMerge", STATE, "prestoHLL_digestOfStates", set_digest::merge_builds),
+    aggregate("prestoSetDigestUnion", SKETCH, "prestoHLL_ofAllSketches", set_digest::union).alias("merge_set_digest"),
+    aggregate("prestoSetDigestUnionState", SKETCH, "prestoHLL_digestStateOfSketches", set_digest::union),
+    aggregate("prestoSetDigestUnionMerge", STATE, "prestoHLL_digestOfStates", set_digest::union),
+    scalar("prestoSetDigestCardinality", SKETCH, Int64, set_digest::cardinality),
+    scalar("prestoSetDigestHashCounts", SKETCH, Counts, set_digest::hash_counts).alias("hash_counts"),
+    scalar("prestoSetDigestIntersectionCardinality", PAIR, Int64, set_digest::intersection_cardinality),
+    scalar("prestoSetDigestJaccardIndex", PAIR, Float64, set_digest::jaccard_index),
+    scalar("prestoSetDigestCheck", BYTES, Bytes, set_digest::check),
+
+    scalar("intersection_cardinality", PAIR, Int64, set_digest::intersection_of_either),
+    scalar("jaccard_index", PAIR, Float64, set_digest::jaccard_index_of_either),
 ];
 
 /// The operations that are no function's last step.
@@ -140,6 +160,11 @@ const fn aggregate(
 }
 
 impl Function {
+    /// Its alias, or its own name if that is not one of ours.
+    pub fn prestos_name(&self) -> Option<&'static str> {
+        self.alias.or(Some(self.name).filter(|name| !name.starts_with("presto")))
+    }
+
     const fn with(self, options: &'static [Argument]) -> Self {
         Self { options, ..self }
     }

@@ -111,7 +111,7 @@ CREATE OR REPLACE FUNCTION prestoHLL_khllOfValues AS (operation, x, y, k, bucket
     [toString(k), toString(buckets)],
     arrayMap(_pair -> reinterpretAsString(_pair), groupUniqArrayIf(prestoHLL_khllPair(x, y), isNotNull(x) AND isNotNull(y))));
 
-CREATE OR REPLACE FUNCTION prestoHLL_khllOfSketches AS (operation, sketch) ->
+CREATE OR REPLACE FUNCTION prestoHLL_ofAllSketches AS (operation, sketch) ->
     prestoHLL_call(prestoHLL_checkedSketch(operation, toTypeName(anyIf(sketch, 0))), [], groupArray(prestoHLL_present(sketch)));
 
 CREATE OR REPLACE FUNCTION prestoHLL_khllOfStates AS (operation, state) ->
@@ -121,4 +121,94 @@ CREATE OR REPLACE FUNCTION prestoHLL_khllStateOfValues AS (operation, x, y, k, b
     initializeAggregation('groupUniqArrayState', prestoHLL_khllOfValues(operation, x, y, k, buckets));
 
 CREATE OR REPLACE FUNCTION prestoHLL_khllStateOfSketches AS (operation, sketch) ->
-    initializeAggregation('groupUniqArrayState', prestoHLL_khllOfSketches(operation, sketch));
+    initializeAggregation('groupUniqArrayState', prestoHLL_ofAllSketches(operation, sketch));
+
+-- Values as Presto holds them, for approx_distinct and make_set_digest. `is_distinct` says which.
+
+CREATE OR REPLACE FUNCTION prestoHLL_hashOfHeld AS (held, is_distinct) ->
+    if(is_distinct, xxHash64(held), prestoHLL_murmur(held));
+
+-- Each is one of the engine's words, once it is widened and a time is scaled.
+CREATE OR REPLACE FUNCTION prestoHLL_wordType AS (type_name) -> multiIf(
+    match(type_name, '^U?Int(8|16|32)$'), type_name,
+    match(type_name, '^(Date32|Float32|Decimal\\(\\d,)'), 'Int32',
+    match(type_name, '^DateTime(\\(|$)'), 'UInt32',
+    type_name = 'Date', 'UInt16',
+    'Int64');
+
+-- Presto counts milliseconds. A finer time can only be Trino's, which counts microseconds.
+CREATE OR REPLACE FUNCTION prestoHLL_tickLength AS (type_name) -> toInt64(if(
+    startsWith(type_name, 'DateTime'),
+    [1000, 100, 10, 1, 100, 10, 1][1 + toUInt8OrZero(extract(type_name, '^DateTime64\\((\\d)'))],
+    1));
+
+CREATE OR REPLACE FUNCTION prestoHLL_word AS (value, type_name, is_distinct) -> if(
+    if(is_distinct AND startsWith(type_name, 'Float'), value != value, 0),
+    toInt64(if(type_name = 'Float32', 0x7FC00000, 0x7FF8000000000000)),
+    toInt64(reinterpret(value, prestoHLL_wordType(type_name))) * prestoHLL_tickLength(type_name));
+
+CREATE OR REPLACE FUNCTION prestoHLL_signAndMagnitude AS (wide) ->
+    bitOr(toUInt128(abs(wide)), bitShiftLeft(toUInt128(wide < 0), 127));
+
+CREATE OR REPLACE FUNCTION prestoHLL_heldHashAs AS (value, type_name, is_distinct) -> if(
+    type_name = 'String',
+    prestoHLL_hashOfHeld(toString(value), is_distinct),
+    if(
+        type_name = 'UUID',
+        prestoHLL_hashOfHeld(reinterpretAsUInt128(value), is_distinct),
+        if(
+            prestoHLL_isLongDecimal(type_name),
+            prestoHLL_hashOfHeld(prestoHLL_signAndMagnitude(reinterpretAsInt128(value)), is_distinct),
+            prestoHLL_hashOfHeld(prestoHLL_word(value, type_name, is_distinct), is_distinct))));
+
+-- The name of a type without its wrappers. Those that reinterpret does not take become integers.
+CREATE OR REPLACE FUNCTION prestoHLL_heldType AS (type_name) -> replaceRegexpOne(
+    extract(type_name, '^(?:LowCardinality\\(|Nullable\\(|SimpleAggregateFunction\\(\\w+, )*(\\w+(?:\\([^()]*\\))?)'),
+    '^(Nothing|Bool|Date32)$',
+    'Int32');
+
+CREATE OR REPLACE FUNCTION prestoHLL_checkedHeldType AS (type_name, caller, is_distinct) -> concat(
+    prestoHLL_heldType(type_name),
+    prestoHLL_require(
+        match(prestoHLL_heldType(type_name), concat(
+            '^(U?Int(8|16|32|64)$|Float32|String|UUID|Date$|DateTime(\\(|$)|DateTime64\\([0-6]|Decimal\\(([12]?\\d|3[0-8]),',
+            if(is_distinct, '|Float64)', ')')))
+            AND (is_distinct OR prestoHLL_family(type_name) != 'Bool'),
+        concat(
+            'Illegal type ', type_name, ' of argument 1 of aggregate function ', caller, ': ',
+            if(
+                is_distinct,
+                'it has no equal in Presto. Cast it to the type that it had there: an integer, Float32, Float64, a Decimal of up to 38 digits, String, Bool, a date, a time of up to 6 digits or UUID',
+                'Presto makes no SetDigest of it. Cast it as the Presto query did, to an integer, Float32, a Decimal of up to 38 digits, String, a date, a time of up to 6 digits or UUID'))));
+
+-- An array of the one hash. That of NULL means nothing.
+CREATE OR REPLACE FUNCTION prestoHLL_heldHash AS (x, caller, is_distinct) -> arrayMap(
+    _held -> prestoHLL_heldHashAs(_held, toTypeName(_held), is_distinct),
+    arrayMap(
+        _given -> assumeNotNull(prestoHLL_cast(_given, prestoHLL_checkedHeldType(toTypeName(_given), caller, is_distinct))),
+        [x]));
+
+CREATE OR REPLACE FUNCTION prestoHLL_countAt AS (operation, x, error, p) -> reinterpretAsUInt64(prestoHLL_call(
+    operation,
+    [toString(error)],
+    [CAST(prestoHLL_stateOfHashes(prestoHLL_heldHash(x, operation, 1), isNotNull(x), p, toUInt8(greatest(p + 3, 12))), 'String')]));
+
+CREATE OR REPLACE FUNCTION prestoHLL_countOfValues AS (operation, x, error) ->
+    prestoHLL_countAt(operation, x, error, prestoHLL_optionalPrecision(if(empty(toString(error)), '0.023', toString(error)), operation));
+
+-- SetDigests. The aggregates hold their inputs. A state is a list of digests, since a set would lose the counts of two
+-- that are equal.
+
+CREATE OR REPLACE FUNCTION prestoHLL_digestOfValues AS (operation, x) -> prestoHLL_call(
+    operation,
+    [],
+    arrayMap(_hash -> reinterpretAsString(_hash), groupArrayIf(prestoHLL_heldHash(x, 'prestoSetDigest', 0)[1], isNotNull(x))));
+
+CREATE OR REPLACE FUNCTION prestoHLL_digestOfStates AS (operation, state) ->
+    prestoHLL_call(operation, [], groupArrayMerge(state));
+
+CREATE OR REPLACE FUNCTION prestoHLL_digestStateOfValues AS (operation, x) ->
+    initializeAggregation('groupArrayState', prestoHLL_digestOfValues(operation, x));
+
+CREATE OR REPLACE FUNCTION prestoHLL_digestStateOfSketches AS (operation, sketch) ->
+    initializeAggregation('groupArrayState', prestoHLL_ofAllSketches(operation, sketch));

@@ -13,7 +13,7 @@ use presto_sketches::KhllView;
 /// The UDF's name.
 pub const NAME: &str = "presto_sketches_helper";
 /// Raise it when an operation is added or changed, so that an older helper refuses the newer SQL.
-pub const VERSION: u8 = 1;
+pub const VERSION: u8 = 2;
 /// The UDF's arguments. The sketches come last, so that any number of them can pass through one buffer.
 pub const ARGUMENTS: [(&str, &str); 4] = [
     ("version", "UInt8"),

@@ -51,8 +51,12 @@ pub fn with_helper() -> String {
         if let Some((name, all)) = with_options(function) {
             script += &create(&name, &all, &body(function, function.options));
         }
-        if let Some(alias) = function.alias {
-            script += &create(alias, &arguments, &format!("{}({})", function.name, arguments.join(", ")));
+        // A macro's name has one letter case, so Presto's comes in the two that people write. Each has the whole body,
+        // since a user's own function may bear the other.
+        let spellings =
+            function.prestos_name().into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]);
+        for spelling in spellings.filter(|spelling| spelling != function.name) {
+            script += &create(&spelling, &arguments, &body(function, &[]));
         }
     }
     script.trim_end().to_owned() + "\n"
@@ -74,7 +78,9 @@ pub fn over_native() -> String {
 
 /// Whether a patched server has a function of this name. It lists no `-State` form, but a macro would hide that too.
 pub fn is_native(name: &str) -> bool {
-    FUNCTIONS.iter().any(|function| function.name == name || function.alias == Some(name))
+    FUNCTIONS.iter().any(|function| {
+        function.name == name || function.prestos_name().is_some_and(|it| it.eq_ignore_ascii_case(name))
+    })
 }
 
 fn create(name: &str, arguments: &[&str], body: &str) -> String {
@@ -162,6 +168,7 @@ fn scalar_over_names(function: &str, arguments: &[Argument], answer: Answer) -> 
             format!("CAST({}[1], 'Tuple(lower UInt64, upper UInt64)')", pairs("UInt64", "UInt64", &bytes))
         }
         Answer::Histogram => format!("CAST({}, 'Map(Int64, Float64)')", pairs("Int64", "Float64", &bytes)),
+        Answer::Counts => format!("CAST({}, 'Map(Int64, Int16)')", pairs("Int64", "Int16", &bytes)),
     }
 }
 

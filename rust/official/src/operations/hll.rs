@@ -1,7 +1,7 @@
 //! The scalar functions of HyperLogLogs.
 
 use anyhow::{Context, Result};
-use presto_sketches::{Hll, HllView, MergeRules, Precision};
+use presto_sketches::{Hll, HllView, MergeRules, Overlap, Precision};
 
 use super::{chosen_precision, put, scalar, verdict};
 use crate::protocol::Call;
@@ -49,6 +49,24 @@ pub fn bounds(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
         let deviations = call.parsed(0)?.context("standard_deviations is missing")?;
         let (lower, upper) = view(bytes)?.unwrap_or_default().bounds(deviations)?;
         put([lower, upper].into_iter().flat_map(u64::to_le_bytes), out)
+    })
+}
+
+pub fn intersection_cardinality(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
+    overlap(call, out, |parts| parts.both.to_le_bytes())
+}
+
+pub fn difference_cardinality(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
+    overlap(call, out, |parts| parts.only_first.to_le_bytes())
+}
+
+pub fn jaccard_index(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
+    overlap(call, out, |parts| parts.jaccard_index().to_le_bytes())
+}
+
+fn overlap(call: &mut Call<'_>, out: &mut Vec<u8>, part: fn(Overlap) -> [u8; 8]) -> Result<()> {
+    scalar(call, |[a, b], _| {
+        put(part(view(a)?.unwrap_or_default().overlap(&view(b)?.unwrap_or_default())), out)
     })
 }
 

@@ -3,14 +3,23 @@
 use anyhow::{Context, Result, ensure};
 use presto_sketches::{Hll, MergeRules, Precision};
 
-use super::{chosen_precision, padded};
+use super::{chosen_precision, padded, put};
 use crate::protocol::Call;
 use crate::state::{self, Layout};
 
 /// Finishes `prestoHLL`. The parameter is `max_standard_error`, and the sketch is a roomy state.
 pub fn build(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
-    let layout = Layout::roomy(chosen_precision(call)?.unwrap_or(Precision::DEFAULT));
-    finish(&layout.read(call.sketch()?)?, MergeRules::BUILD, out)
+    built(call, Precision::DEFAULT).map(|sketch| sketch.write(out))
+}
+
+/// Finishes `prestoApproxDistinct`, from the same as [`build`].
+pub fn approx_distinct(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
+    put(built(call, Precision::APPROX_DISTINCT)?.cardinality().to_le_bytes(), out)
+}
+
+fn built(call: &mut Call<'_>, default: Precision) -> Result<Hll> {
+    let layout = Layout::roomy(chosen_precision(call)?.unwrap_or(default));
+    finish(&layout.read(call.sketch()?)?, MergeRules::BUILD)
 }
 
 pub fn merge_builds(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
@@ -32,14 +41,14 @@ fn merge(call: &mut Call<'_>, rules: MergeRules, out: &mut Vec<u8>) -> Result<()
         ensure!(keys.len() < 2 * layout.capacity(), "there are more keys than a sparse sketch could need");
         keys.push(u64::from_le_bytes(padded(key)));
     }
-    finish(&if keys.is_empty() { merged } else { layout.read_keys(keys.into_iter())? }, rules, out)
+    finish(&if keys.is_empty() { merged } else { layout.read_keys(keys.into_iter())? }, rules)
+        .map(|it| it.write(out))
 }
 
-/// Writes a sketch as a merge would leave it: folded, and dense if it is past the switch point.
-fn finish(sketch: &Hll, rules: MergeRules, out: &mut Vec<u8>) -> Result<()> {
-    let Some(view) = sketch.view() else { return Ok(()) };
+/// A sketch as a merge would leave it: folded, and dense if it is past the switch point.
+fn finish(sketch: &Hll, rules: MergeRules) -> Result<Hll> {
+    let Some(view) = sketch.view() else { return Ok(Hll::new()) };
     let mut result = Hll::empty(view.precision());
     result.merge_view(view, rules)?;
-    result.write(out);
-    Ok(())
+    Ok(result)
 }

@@ -4,12 +4,11 @@
 use anyhow::{Context, Result};
 use presto_sketches::{Khll, KhllShape, KhllView, SwitchPoint};
 
-use super::{padded, put, scalar, verdict};
+use super::{padded, put, scalar, verdict, view_or_empty};
 use crate::protocol::Call;
 
-/// No bytes give an empty sketch.
 fn view(bytes: &[u8]) -> presto_sketches::Result<KhllView<'_>> {
-    if bytes.is_empty() { Ok(KhllView::default()) } else { KhllView::parse(bytes) }
+    view_or_empty(bytes, KhllView::parse)
 }
 
 /// The first parameter. One too large for Presto's bigint is the largest bigint.

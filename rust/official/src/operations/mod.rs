@@ -4,6 +4,7 @@ pub mod hll;
 pub mod hll_state;
 pub mod hll_union;
 pub mod khll;
+pub mod set_digest;
 
 use anyhow::Result;
 use presto_sketches::Precision;
@@ -26,6 +27,14 @@ fn scalar<const N: usize>(
         sketch.extend_from_slice(call.sketch()?);
     }
     if call.saw_null { Ok(()) } else { answer(sketches.each_ref().map(Vec::as_slice), call) }
+}
+
+/// No bytes give an empty sketch.
+fn view_or_empty<'a, View: Default>(
+    bytes: &'a [u8],
+    parse: fn(&'a [u8]) -> presto_sketches::Result<View>,
+) -> presto_sketches::Result<View> {
+    if bytes.is_empty() { Ok(View::default()) } else { parse(bytes) }
 }
 
 /// What is wrong with bytes, as text.
