@@ -46,6 +46,16 @@ def test_the_same_table_and_summary(both, store, options):
     assert both.rows(answers.format("t")) == both.rows(answers.format("u"))
 
 
+@pytest.mark.parametrize("options", [[], ["--key", "k"]])
+def test_set_digests_keep_their_counts(both, db, store, options):
+    rows = "SELECT 1::Int32 AS k, prestoSetDigest(number % 9000) AS d FROM numbers(18005) GROUP BY intDiv(number, 9000)"
+    source = [put(db, store, "f", rows), "--setdigest", "d", *options]
+    assert load(both, *source, ON)["columns"] == load(both, *source, table="u")["columns"]
+    assert counts(load(both, *source, ON)) == (0, 3, 0)
+    expected = db.value("SELECT hex(prestoSetDigest(number % 9000)) FROM numbers(18005)")
+    assert both.value(f"SELECT hex(prestoSetDigestUnion{'Merge' * bool(options)}(d)) FROM t") == expected
+
+
 def test_a_column_of_bytes_that_merges_by_itself(db, store):
     source = [store.put(f"{store.prefix}/f", (EXPORTS / "presto-gzip.parquet").read_bytes()), "--hll", "hll"]
     for table, route in [("t", [ON]), ("u", [])]:

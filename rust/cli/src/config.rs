@@ -83,6 +83,8 @@ pub struct Mapping {
     pub hll: Vec<String>,
     /// The columns of KHyperLogLogs.
     pub khll: Vec<String>,
+    /// The columns of SetDigests.
+    pub setdigest: Vec<String>,
     /// Columns to leave out.
     pub skip: Vec<String>,
     /// If not empty, roll up: keep only these, the sketches and the sums.
@@ -93,6 +95,13 @@ pub struct Mapping {
     pub fold: Option<Precision>,
     /// Store dense `uniqCombined64(12)` states.
     pub unpatched: bool,
+}
+
+impl Mapping {
+    /// The columns of every kind of sketch.
+    pub(crate) fn sketches(&self) -> impl Iterator<Item = &String> {
+        self.hll.iter().chain(&self.khll).chain(&self.setdigest)
+    }
 }
 
 /// The table to fill. All but its name matters only if it is missing.

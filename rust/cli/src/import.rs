@@ -35,7 +35,7 @@ pub fn import(config: &Import) -> Result<Summary> {
     };
     let sources = read::sources(found, hints)?;
     let mapping = with_lists_split(&config.mapping, &sources, hints);
-    let sketches = [&mapping.hll[..], &mapping.khll].concat();
+    let sketches: Vec<String> = mapping.sketches().cloned().collect();
     let hints = Hints { sketches: &sketches, ..hints };
     let survey = Survey::of(
         &sources,
@@ -90,8 +90,9 @@ fn with_lists_split(mapping: &Mapping, sources: &[Source], hints: Hints<'_>) -> 
         true => name.split(',').map(String::from).collect(),
         false => vec![name.clone()],
     };
-    let [hll, khll] = [&mapping.hll, &mapping.khll].map(|names| names.iter().flat_map(split).collect());
-    Mapping { hll, khll, ..mapping.clone() }
+    let [hll, khll, setdigest] =
+        [&mapping.hll, &mapping.khll, &mapping.setdigest].map(|names| names.iter().flat_map(split).collect());
+    Mapping { hll, khll, setdigest, ..mapping.clone() }
 }
 
 struct Job<'a> {

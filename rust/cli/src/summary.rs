@@ -182,7 +182,9 @@ fn next_query(plan: &Plan, table: &TableName) -> String {
                 let bits = Layout::of_type(&column.column_type.name).next()?.bits();
                 format!("prestoHLLUniqCardinality(uniqCombined64MergeState({bits})({name}))")
             }
-            Storage::State | Storage::Set => format!("{prefix}Cardinality({prefix}UnionMerge({name}))"),
+            Storage::State | Storage::Collected(_) => {
+                format!("{prefix}Cardinality({prefix}UnionMerge({name}))")
+            }
             Storage::Uniq => format!("prestoHLLUniqCardinality(uniqCombined64MergeState(12)({name}))"),
         })
     };

@@ -9,18 +9,59 @@ use super::Servers;
 pub const HLL_COMMENT: &str = "Presto HyperLogLogs. Count with prestoHLLUniqCardinality or prestoHLLUnionMerge: \
     ClickHouse's own count (finalizeAggregation, uniqCombined64Merge) is nonsense. Add rows with prestoHLLState, never \
     with uniqCombined64State, whose hash differs.";
-pub const KHLL_COMMENT: &str = "Sets of Presto KHyperLogLogs. Unite them with prestoKHLLUnionMerge.";
-/// No state of ClickHouse's merges KHyperLogLogs, so a key keeps each different sketch.
-pub const KHLL_STATE_TYPE: &str = "AggregateFunction(groupUniqArray, String)";
 
-/// Appends the set of one KHyperLogLog, or of none.
-pub fn write_khll_state(bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    out.push(u8::from(!bytes.is_empty()));
-    if !bytes.is_empty() {
-        leb128::write::unsigned(out, bytes.len() as u64)?;
-        out.extend_from_slice(bytes);
+/// No state of ClickHouse's merges KHyperLogLogs or SetDigests, so a key collects its sketches.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Collection {
+    /// Each different KHyperLogLog.
+    Set,
+    /// Every SetDigest, since equal ones add up their counts.
+    List,
+}
+
+impl Collection {
+    pub const ALL: [Self; 2] = [Self::Set, Self::List];
+
+    pub fn of_type(type_name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|it| it.type_name() == type_name)
     }
-    Ok(())
+
+    pub fn function(self) -> &'static str {
+        match self {
+            Self::Set => "groupUniqArray",
+            Self::List => "groupArray",
+        }
+    }
+
+    pub fn type_name(self) -> String {
+        format!("AggregateFunction({}, String)", self.function())
+    }
+
+    pub fn comment(self) -> &'static str {
+        match self {
+            Self::Set => "Sets of Presto KHyperLogLogs. Unite them with prestoKHLLUnionMerge.",
+            Self::List => "Lists of Presto SetDigests. Unite them with prestoSetDigestUnionMerge.",
+        }
+    }
+
+    /// Appends the collection of one sketch, or of none. A set and a list are laid out alike.
+    pub fn write(bytes: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        out.push(u8::from(!bytes.is_empty()));
+        if !bytes.is_empty() {
+            leb128::write::unsigned(out, bytes.len() as u64)?;
+            out.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Has each server merge two equal sketches and none.
+    pub fn prove_layout(self, servers: &Servers<'_>) -> Result<()> {
+        let (mut none, mut one) = (Vec::new(), Vec::new());
+        Self::write(&[], &mut none).and(Self::write(&[0, 1].repeat(100), &mut one))?;
+        let union = if self == Self::Set { one.clone() } else { [&[2], &one[1..], &one[1..]].concat() };
+        let function = format!("{}MergeState", self.function());
+        prove_merge(servers, &self.type_name(), &function, &[one.clone(), none, one], &union)
+    }
 }
 
 /// Has each server merge a short and a full list into a dense state, and compares every byte.
@@ -43,12 +84,6 @@ pub fn prove_hll_layout(servers: &Servers<'_>, layout: Layout) -> Result<()> {
         state::value_of(key)
     );
     expect(servers, &layout.type_name(), &sql, &[&[1, 1], &key.to_le_bytes()[..]].concat())
-}
-
-pub fn prove_khll_layout(servers: &Servers<'_>) -> Result<()> {
-    let (mut none, mut one) = (Vec::new(), Vec::new());
-    write_khll_state(&[], &mut none).and(write_khll_state(&[0, 1].repeat(100), &mut one))?;
-    prove_merge(servers, KHLL_STATE_TYPE, "groupUniqArrayMergeState", &[one.clone(), none, one.clone()], &one)
 }
 
 pub fn prove_merge(

@@ -67,11 +67,14 @@ pub struct Import {
     #[arg(long)]
     pub database: Option<String>,
     /// The columns of HyperLogLogs
-    #[arg(long, value_name = "A,B,…", required_unless_present = "khll")]
+    #[arg(long, value_name = "A,B,…", required_unless_present_any = ["khll", "setdigest"])]
     pub hll: Vec<String>,
     /// The columns of KHyperLogLogs
     #[arg(long, value_name = "A,B,…", conflicts_with = "unpatched")]
     pub khll: Vec<String>,
+    /// The columns of SetDigests
+    #[arg(long, value_name = "A,B,…", conflicts_with = "unpatched")]
+    pub setdigest: Vec<String>,
     /// The fields of a file with no header
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub columns: Vec<String>,
@@ -145,7 +148,7 @@ pub struct Export {
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub partition_by: Vec<String>,
     /// String columns of sketches, where their first value does not show it
-    #[arg(long, visible_alias = "khll", value_name = "A,B,…", value_delimiter = ',')]
+    #[arg(long, visible_aliases = ["khll", "setdigest"], value_name = "A,B,…", value_delimiter = ',')]
     pub hll: Vec<String>,
     /// Columns to leave out
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
@@ -262,6 +265,7 @@ impl Import {
             database,
             hll,
             khll,
+            setdigest,
             columns,
             skip,
             key,
@@ -285,7 +289,7 @@ impl Import {
         Ok(config::Import {
             input: presto.into_config()?.map_or(config::Input::Paths(sources), config::Input::Query),
             reading: config::Reading { columns, date_format, encoding, escape },
-            mapping: config::Mapping { hll, khll, skip, key, sum, fold, unpatched },
+            mapping: config::Mapping { hll, khll, setdigest, skip, key, sum, fold, unpatched },
             table: config::Table { name: table, database, order_by, partition_by, cluster },
             server: server.into_config()?,
             replace,

@@ -153,7 +153,9 @@ impl<'a> Converter<'a> {
         }
         let lower = precision.min(*first);
         let remedy = match column.role {
-            Role::Sketch { kind: Kind::Khll, .. } => "keep them in separate columns".to_owned(),
+            Role::Sketch { kind: Kind::Khll | Kind::SetDigest, .. } => {
+                "keep them in separate columns".to_owned()
+            }
             _ if !column.is_united() => format!(
                 "query with {}, or import into a new table with --fold {}",
                 match lower.max_standard_error() {

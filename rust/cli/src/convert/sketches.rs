@@ -6,20 +6,21 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use arrow::array::{Array, ArrayRef, BinaryBuilder};
-use presto_sketches::{Hll, HllView, KhllView, MergeRules, Precision};
+use presto_sketches::{Hll, HllView, KhllView, MergeRules, Precision, SetDigestView};
 use presto_sketches_official::state::{self, Layout};
 use serde::Serialize;
 
 use super::scalars::Fault;
 use crate::cell;
-use crate::clickhouse::{official, unpatched};
+use crate::clickhouse::official::Collection;
+use crate::clickhouse::unpatched;
 use crate::plan::{Kind, Storage};
 use crate::read;
 
 /// What is known of one valid sketch.
 #[derive(Clone, Copy)]
 pub struct Facts {
-    /// Sparse, or for a KHyperLogLog exact.
+    /// Sparse, or for the other kinds exact.
     is_small: bool,
     /// As stored. `None` for an empty sketch, which merges with any.
     pub precision: Option<Precision>,
@@ -83,16 +84,22 @@ impl Encoder {
         Ok((Arc::new(column.finish()), all_facts))
     }
 
-    fn check<'a>(&self, mut bytes: Cow<'a, [u8]>) -> Result<(Cow<'a, [u8]>, Option<Facts>)> {
+    fn check<'a>(&self, bytes: Cow<'a, [u8]>) -> Result<(Cow<'a, [u8]>, Option<Facts>)> {
         if bytes.is_empty() {
             return Ok((bytes, None));
         }
-        if self.kind == Kind::Khll {
-            let view = KhllView::parse(&bytes)?;
-            let precision = Some(view.shape().precision()).filter(|_| !view.is_empty());
-            let facts = Facts { is_small: view.is_exact(), precision, folded: false };
-            return Ok((bytes, Some(facts)));
-        }
+        let (is_small, precision, is_empty) = match self.kind {
+            Kind::Hll => return self.check_hll(bytes),
+            Kind::Khll => {
+                KhllView::parse(&bytes).map(|it| (it.is_exact(), it.shape().precision(), it.is_empty()))?
+            }
+            Kind::SetDigest => SetDigestView::parse(&bytes)
+                .map(|it| (it.is_exact(), it.hll().precision(), it.hll().is_empty()))?,
+        };
+        Ok((bytes, Some(Facts { is_small, precision: Some(precision).filter(|_| !is_empty), folded: false })))
+    }
+
+    fn check_hll<'a>(&self, mut bytes: Cow<'a, [u8]>) -> Result<(Cow<'a, [u8]>, Option<Facts>)> {
         let view = HllView::parse(&bytes)?;
         let (own, target) = (view.precision(), self.fold.unwrap_or(view.precision()));
         ensure!(
@@ -118,7 +125,7 @@ impl Encoder {
                 leb128::write::unsigned(state, bytes.len() as u64)?;
                 state.extend_from_slice(bytes);
             }
-            Storage::Set => official::write_khll_state(bytes, state)?,
+            Storage::Collected(_) => Collection::write(bytes, state)?,
             Storage::Exact | Storage::Uniq if bytes.is_empty() => state.extend(state::EMPTY),
             // Whether the column is of this precision is settled before any row is sent.
             Storage::Exact => {

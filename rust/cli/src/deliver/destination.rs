@@ -25,7 +25,7 @@ pub enum Nature {
     Kept,
     /// Rows become one for each key, and are only unions, which take a sketch twice without change.
     Unions,
-    /// Rows become one for each key in some other way, such as by sums.
+    /// Rows become one for each key in some other way, such as by sums or SetDigests.
     Merged,
 }
 
@@ -142,7 +142,9 @@ impl Nature {
             |ours: &Column| storage.columns.iter().any(|it| it.in_sorting_key && it.name == ours.name);
         match storage.engine.trim_start_matches("Replicated").trim_start_matches("Shared") {
             "MergeTree" => Self::Kept,
-            "AggregatingMergeTree" if plan.columns.iter().all(|it| it.is_united() || is_key(it)) => {
+            "AggregatingMergeTree"
+                if plan.columns.iter().all(|it| it.is_united() && !it.adds_up() || is_key(it)) =>
+            {
                 Self::Unions
             }
             _ => Self::Merged,

@@ -6,13 +6,14 @@ use anyhow::{Context, Result, ensure};
 use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, BooleanArray};
 use arrow::compute::{CastOptions, cast_with_options, nullif};
 use arrow::datatypes::DataType;
-use presto_sketches::{HllView, Khll, KhllView, SwitchPoint};
+use presto_sketches::{Khll, SetDigest, SketchView, SwitchPoint};
 use presto_sketches_official::state::{self, Layout};
 
 use super::types::widened;
+use crate::clickhouse::official::Collection;
 use crate::clickhouse::table::{TableColumn, TableName};
 use crate::clickhouse::types::{ColumnType, split_type, type_name};
-use crate::clickhouse::{Client, identifier, literal, official, unpatched};
+use crate::clickhouse::{Client, identifier, literal, unpatched};
 
 pub struct Column {
     /// In lower case, as Hive has it.
@@ -28,14 +29,11 @@ enum Content {
     /// With their type.
     ExactStates(String),
     UnpatchedStates,
-    KhllSets,
+    Collected(Collection),
 }
 
 fn check_sketch(bytes: &[u8]) -> Result<()> {
-    match (bytes.first(), HllView::parse(bytes)) {
-        (Some(1), Err(_)) => Ok(KhllView::parse(bytes).map(drop)?),
-        (_, outcome) => Ok(outcome.map(drop)?),
-    }
+    Ok(SketchView::parse(bytes).map(drop)?)
 }
 
 impl Column {
@@ -53,10 +51,10 @@ impl Column {
         };
         let (as_bytes, finalized) =
             (format!("CAST({name}, 'Nullable(String)')"), format!("finalizeAggregation({name})"));
-        let (content, expression) = match own.name.as_str() {
-            unpatched::STATE_TYPE => (Content::UnpatchedStates, format!("CAST({name}, 'String')")),
-            official::KHLL_STATE_TYPE => (Content::KhllSets, finalized),
-            exact if Layout::of_type(exact).next().is_some() => {
+        let (content, expression) = match (own.name.as_str(), Collection::of_type(&own.name)) {
+            (unpatched::STATE_TYPE, _) => (Content::UnpatchedStates, format!("CAST({name}, 'String')")),
+            (_, Some(collection)) => (Content::Collected(collection), finalized),
+            (exact, _) if Layout::of_type(exact).next().is_some() => {
                 (Content::ExactStates(exact.to_owned()), format!("CAST({name}, 'String')"))
             }
             _ if function.starts_with("presto") => {
@@ -120,12 +118,21 @@ impl Column {
             Content::UnpatchedStates => {
                 each(&|row| Ok(state::read_unpatched(bytes()?.value(row))?.to_bytes()))
             }
-            Content::KhllSets => each(&|row| {
-                let (set, mut union) = (cells.as_list::<i32>().value(row), Khll::default());
-                for sketch in set.as_binary::<i32>().iter().flatten().filter(|it| !it.is_empty()) {
-                    union.merge_view(KhllView::parse(sketch)?, SwitchPoint::Merge)?;
-                }
-                Ok(union.to_bytes()?)
+            Content::Collected(collection) => each(&|row| {
+                let items = cells.as_list::<i32>().value(row);
+                let mut sketches = items.as_binary::<i32>().iter().flatten();
+                Ok(match collection {
+                    Collection::Set => {
+                        let mut union = Khll::new();
+                        sketches.try_for_each(|bytes| union.merge_bytes(bytes, SwitchPoint::Merge))?;
+                        union.to_bytes()?
+                    }
+                    Collection::List => {
+                        let mut union = SetDigest::new();
+                        sketches.try_for_each(|bytes| union.merge_bytes(bytes, SwitchPoint::Merge))?;
+                        union.to_bytes()
+                    }
+                })
             }),
         }
     }

@@ -21,7 +21,7 @@ impl Inventory {
     pub fn of(servers: &Servers<'_>, names: &[&str]) -> Result<Vec<Self>> {
         let names: Vec<String> = names.iter().chain([&sql::HELPER]).map(|name| literal(name)).collect();
         let sql = format!(
-            "WITH match(create_query, 'prestoK?HLL') AS is_ours \
+            "WITH match(create_query, 'presto(K?HLL|SetDigest|ApproxDistinct)') AS is_ours \
              SELECT concat(hostName(), ':', toString(tcpPort())), groupArrayIf(name, empty(create_query)), \
              groupArrayIf(name, is_ours), groupArrayIf(name, notEmpty(create_query) AND NOT is_ours) \
              FROM system.functions WHERE name IN ({}) OR startsWith(name, 'prestoHLL_')",
@@ -35,8 +35,9 @@ impl Inventory {
             .collect())
     }
 
+    /// Presto's names are built in under every letter case.
     pub fn has_built_in(&self, name: &str) -> bool {
-        self.built_in.iter().any(|it| it == name)
+        self.built_in.iter().any(|it| it.eq_ignore_ascii_case(name))
     }
 
     /// Fails if the server was patched while it had our SQL functions, which ClickHouse then prefers and will not drop.

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use presto_sketches::{HllView, KhllView};
+use presto_sketches::{KhllView, SketchView};
 
 use crate::config::Sketches;
 use crate::find::Content;
@@ -14,20 +14,15 @@ use crate::retry::Retry;
 use crate::warnings::Warnings;
 use crate::{cell, find};
 
-pub enum Sketch<'a> {
-    Hll(HllView<'a>),
-    Khll(KhllView<'a>),
-}
-
 /// Calls `visit` with each sketch that is not NULL, its size in bytes and its place.
 pub fn for_each(
     options: &Sketches,
-    mut visit: impl FnMut(Sketch<'_>, usize, &str) -> Result<()>,
+    mut visit: impl FnMut(SketchView<'_>, usize, &str) -> Result<()>,
 ) -> Result<()> {
     let mut visit_cell = |cell: &[u8], from_text: bool, place: &str| {
         let outcome = cell::decode(cell, from_text).and_then(|bytes| match &*bytes {
             [] => Ok(()),
-            bytes => visit(parse(bytes)?, bytes.len(), place),
+            bytes => visit(SketchView::parse(bytes)?, bytes.len(), place),
         });
         outcome.with_context(|| place.to_owned())
     };
@@ -108,13 +103,4 @@ fn each_in(
         cell.clear();
     }
     Ok(())
-}
-
-fn parse(bytes: &[u8]) -> Result<Sketch<'_>> {
-    // A dense v1 HyperLogLog starts with 1 too, but no engine has written one for years.
-    Ok(match (bytes[0], HllView::parse(bytes)) {
-        (_, Ok(view)) => Sketch::Hll(view),
-        (1, Err(_)) => Sketch::Khll(KhllView::parse(bytes)?),
-        (_, Err(error)) => return Err(error.into()),
-    })
 }

@@ -40,7 +40,7 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
     let partition_key = shape.partition_key.join(", ");
 
     let mut settings = Vec::new();
-    if shape.cluster.is_none() && (!plan.is_roll_up || plan.columns.iter().any(Column::is_sum)) {
+    if shape.cluster.is_none() && (!plan.is_roll_up || plan.columns.iter().any(Column::adds_up)) {
         settings.push(format!("non_replicated_deduplication_window = {WINDOW}"));
     }
     // ClickHouse takes a dense exact state for a small one. It would write compact parts, and read from those

@@ -14,9 +14,10 @@ use arrow::datatypes::DataType;
 use presto_sketches::Precision;
 use presto_sketches_official::state::Layout;
 
+use crate::clickhouse::official::Collection;
 use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::clickhouse::types::{ColumnType, split_type, type_name};
-use crate::clickhouse::{official, unpatched};
+use crate::clickhouse::unpatched;
 use crate::config::{Mapping, Usage};
 use crate::read::{SourceColumn, Survey, name_key, same_name};
 pub use storage::{Kind, Storage};
@@ -63,6 +64,11 @@ impl Column {
 
     pub fn is_sum(&self) -> bool {
         matches!(self.role, Role::Value { is_sum: true, .. })
+    }
+
+    /// Whether a row that the table merges twice shows in this column.
+    pub fn adds_up(&self) -> bool {
+        self.is_sum() || matches!(self.role, Role::Sketch { kind: Kind::SetDigest, .. })
     }
 
     pub fn storage(&self) -> Option<Storage> {
@@ -119,6 +125,10 @@ impl Plan {
         self.columns.iter().any(|column| column.storage() == Some(storage))
     }
 
+    pub fn collections(&self) -> impl Iterator<Item = Collection> {
+        Collection::ALL.into_iter().filter(|&it| self.stores(Storage::Collected(it)))
+    }
+
     /// Gives a new column of exact states the type of its precision, or refuses an existing one of another. Returns
     /// the layouts in use.
     fn settle_layouts(&mut self, precisions: &[Option<Precision>], is_new: bool) -> Result<Vec<Layout>> {
@@ -144,10 +154,11 @@ impl Plan {
 
 /// Every name must be a source column, with one use.
 fn check_names(mapping: &Mapping, order_by: &[String], survey: &Survey) -> Result<()> {
-    let Mapping { hll, khll, key, sum, skip, .. } = mapping;
+    let Mapping { hll, khll, setdigest, key, sum, skip, .. } = mapping;
     let flags = [
         ("--hll", &hll[..]),
         ("--khll", khll),
+        ("--setdigest", setdigest),
         ("--key", key),
         ("--sum", sum),
         ("--order-by", order_by),
@@ -186,7 +197,7 @@ fn new_column(
         Some(_) if mapping.key.is_empty() => "Nullable(String)".to_owned(),
         Some(kind) => kind.state_type(is_patched),
     };
-    let name = mapping.hll.iter().chain(&mapping.khll).find(|name| same_name(name, &source.name));
+    let name = mapping.sketches().find(|name| same_name(name, &source.name));
     (name.unwrap_or(&source.name).clone(), type_name)
 }
 
@@ -207,7 +218,7 @@ fn value_role(source: &SourceColumn, name: &str, column_type: &ColumnType, is_su
     ensure!(
         !type_name.starts_with("AggregateFunction(")
             && !type_name.starts_with("SimpleAggregateFunction(presto"),
-        "column {name} is {type_name}; if it holds sketches, name it with --hll or --khll"
+        "column {name} is {type_name}; if it holds sketches, name it with --hll, --khll or --setdigest"
     );
     ensure!(
         !column_type.hides_misfits(),
@@ -230,15 +241,16 @@ fn sketch_role(
     let (head, arguments) = split_type(type_name);
     let (function, parameters) =
         split_type(arguments.first().filter(|_| head.ends_with("AggregateFunction")).unwrap_or(&""));
-    let (storage, fold) = match (mapping.unpatched, type_name == unpatched::STATE_TYPE) {
-        (true, true) => (Storage::Uniq, None),
-        (true, false) => {
+    let collected = kind.collection().filter(|it| it.type_name() == *type_name).map(Storage::Collected);
+    let (storage, fold) = match (mapping.unpatched, type_name == unpatched::STATE_TYPE, collected) {
+        (true, true, _) => (Storage::Uniq, None),
+        (true, false, _) => {
             bail!("--unpatched needs column {name} to be {}, not {type_name}", unpatched::STATE_TYPE)
         }
-        (false, true) => bail!("column {name} is {type_name}, which needs --unpatched"),
+        (false, true, _) => bail!("column {name} is {type_name}, which needs --unpatched"),
         _ if column_type.is_string() && !function.starts_with("presto") => (Storage::Bytes, None),
         _ if kind == Kind::Hll && Layout::of_type(type_name).next().is_some() => (Storage::Exact, None),
-        _ if kind == Kind::Khll && type_name == official::KHLL_STATE_TYPE => (Storage::Set, None),
+        (.., Some(collected)) => (collected, None),
         _ if function.trim_end_matches("Union") == kind.prefix() => {
             let error = parameters.first().filter(|_| kind == Kind::Hll).and_then(|error| error.parse().ok());
             let storage = if column_type.is_string() { Storage::Simple } else { Storage::State };

@@ -4,7 +4,8 @@ use presto_sketches::Precision;
 use presto_sketches_official::state::Layout;
 use serde::Serialize;
 
-use crate::clickhouse::{official, unpatched};
+use crate::clickhouse::official::{self, Collection};
+use crate::clickhouse::unpatched;
 use crate::config::Mapping;
 use crate::read::same_name;
 
@@ -13,27 +14,61 @@ use crate::read::same_name;
 pub enum Kind {
     Hll,
     Khll,
+    SetDigest,
 }
 
 impl Kind {
     pub fn of_column(mapping: &Mapping, name: &str) -> Option<Self> {
-        let kinds = [(Self::Hll, &mapping.hll), (Self::Khll, &mapping.khll)];
+        let kinds =
+            [(Self::Hll, &mapping.hll), (Self::Khll, &mapping.khll), (Self::SetDigest, &mapping.setdigest)];
         kinds.into_iter().find(|(_, names)| names.iter().any(|it| same_name(it, name))).map(|(kind, _)| kind)
     }
 
     /// How the names of its SQL functions start.
     pub fn prefix(self) -> &'static str {
-        if self == Self::Hll { "prestoHLL" } else { "prestoKHLL" }
+        match self {
+            Self::Hll => "prestoHLL",
+            Self::Khll => "prestoKHLL",
+            Self::SetDigest => "prestoSetDigest",
+        }
+    }
+
+    /// How an official server holds its unions, unless it has a state for them.
+    pub fn collection(self) -> Option<Collection> {
+        match self {
+            Self::Hll => None,
+            Self::Khll => Some(Collection::Set),
+            Self::SetDigest => Some(Collection::List),
+        }
+    }
+
+    /// SQL for the number of keys in the bytes of a KHyperLogLog or a SetDigest, with no function of ours.
+    pub fn key_count(self, bytes: &str) -> String {
+        let before = if self == Self::SetDigest { int_at(bytes, "2") } else { "0".to_owned() };
+        int_at(bytes, &format!("10 + {before}"))
+    }
+
+    /// SQL for the most keys that it keeps.
+    pub fn key_limit(self, bytes: &str) -> String {
+        if self == Self::SetDigest {
+            int_at(bytes, &format!("6 + {}", int_at(bytes, "2")))
+        } else {
+            int_at(bytes, "2")
+        }
     }
 
     /// The type of a column of its unions, at the default precision.
     pub fn state_type(self, is_patched: bool) -> String {
-        match self {
+        match self.collection() {
             _ if is_patched => format!("AggregateFunction({}Union, String)", self.prefix()),
-            Self::Hll => Layout::stored(Precision::DEFAULT).type_name(),
-            Self::Khll => official::KHLL_STATE_TYPE.to_owned(),
+            None => Layout::stored(Precision::DEFAULT).type_name(),
+            Some(collection) => collection.type_name(),
         }
     }
+}
+
+fn int_at(bytes: &str, position: &str) -> String {
+    format!("reinterpretAsUInt32(substring({bytes}, {position}, 4))")
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,8 +81,8 @@ pub enum Storage {
     State,
     /// A HyperLogLog in the exact `uniqCombined64` state of an official server.
     Exact,
-    /// A KHyperLogLog in a set of sketches, on an official server.
-    Set,
+    /// A KHyperLogLog or a SetDigest among the others of its key, on an official server.
+    Collected(Collection),
     /// The dense `uniqCombined64(12)` state of `--unpatched`.
     Uniq,
 }
@@ -58,7 +93,7 @@ impl Storage {
         match self {
             Self::Bytes | Self::Simple | Self::State => None,
             Self::Exact => Some(official::HLL_COMMENT),
-            Self::Set => Some(official::KHLL_COMMENT),
+            Self::Collected(collection) => Some(collection.comment()),
             Self::Uniq => Some(unpatched::COLUMN_COMMENT),
         }
     }

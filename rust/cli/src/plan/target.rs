@@ -1,7 +1,7 @@
 //! All that is settled with the server before any row is written.
 
 use anyhow::{Context, Result, ensure};
-use presto_sketches::{HllView, KhllView, Precision};
+use presto_sketches::{HllView, KhllView, Precision, SetDigestView};
 use presto_sketches_official::state::{self, Layout};
 
 use super::ddl::{self, Shape};
@@ -43,9 +43,7 @@ impl Target {
         if plan.stores(Storage::Uniq) {
             unpatched::prove_layout(&Servers::only(client))?;
         }
-        if plan.stores(Storage::Set) {
-            official::prove_khll_layout(&Servers::only(client))?;
-        }
+        plan.collections().try_for_each(|collection| collection.prove_layout(&Servers::only(client)))?;
         missing_functions(client, &plan)?.into_iter().for_each(|warning| warnings.add(warning));
         if let Some(table) = &table {
             fit::check(&plan, &name, table, warnings)?;
@@ -116,7 +114,13 @@ fn shape(client: &Client, Import { mapping, table, .. }: &Import, survey: &Surve
 fn missing_functions(client: &Client, plan: &Plan) -> Result<Option<String>> {
     let lacks =
         |storage, function| Ok::<_, anyhow::Error>(plan.stores(storage) && !client.has_function(function)?);
-    Ok(if lacks(Storage::Bytes, "prestoHLLUnion")? || lacks(Storage::Set, "prestoKHLLUnion")? {
+    let mut lacks_helper = false;
+    for column in &plan.columns {
+        if let Role::Sketch { kind, storage: Storage::Bytes | Storage::Collected(_), .. } = column.role {
+            lacks_helper = lacks_helper || !client.has_function(&format!("{}Union", kind.prefix()))?;
+        }
+    }
+    Ok(if lacks_helper {
         Some(
             "to query these sketches this server needs our functions and their helper; run `presto-sketch \
              install-functions`, which says how. HyperLogLogs that --key rolls up need no helper"
@@ -139,10 +143,9 @@ fn stored_precision(client: &Client, table: &TableName, column: &Column) -> Resu
         Storage::State => {
             (format!("finalizeAggregation({name})"), format!("{}Cardinality(_sketch)", kind.prefix()))
         }
-        Storage::Set => (
-            format!("arrayJoin(finalizeAggregation({name}))"),
-            "reinterpretAsUInt32(substring(_sketch, 10))".into(),
-        ),
+        Storage::Collected(_) => {
+            (format!("arrayJoin(finalizeAggregation({name}))"), kind.key_count("_sketch"))
+        }
         Storage::Exact => (format!("CAST({name}, 'String')"), format!("finalizeAggregation({name})")),
         Storage::Bytes | Storage::Uniq => return Ok(None),
     };
@@ -159,6 +162,9 @@ fn stored_precision(client: &Client, table: &TableName, column: &Column) -> Resu
         }
         Kind::Hll => HllView::parse(&bytes).map(|view| view.precision()).map_err(Into::into),
         Kind::Khll => KhllView::parse(&bytes).map(|view| view.shape().precision()).map_err(Into::into),
+        Kind::SetDigest => {
+            SetDigestView::parse(&bytes).map(|view| view.hll().precision()).map_err(Into::into)
+        }
     };
     precision.map(Some).with_context(|| format!("column {} of {table} holds something else", column.name))
 }

@@ -1,7 +1,7 @@
 //! The separator and the names of delimited text, from its first rows.
 
 use anyhow::{Result, bail};
-use presto_sketches::{HllView, KhllView};
+use presto_sketches::SketchView;
 
 use super::records::{Dialect, Record, Records};
 use super::{Hints, Partitions, same_name};
@@ -21,8 +21,7 @@ pub struct Layout {
 }
 
 pub fn is_sketch(cell: &[u8]) -> bool {
-    cell::decode(cell, true)
-        .is_ok_and(|bytes| HllView::parse(&bytes).is_ok() || KhllView::parse(&bytes).is_ok())
+    cell::decode(cell, true).is_ok_and(|bytes| SketchView::parse(&bytes).is_ok())
 }
 
 fn names_in(record: &Record) -> Vec<String> {

@@ -16,11 +16,11 @@ fn class_of(kind: Kind, bytes: &str, folded: &str) -> String {
         Kind::Hll => format!(
             "hex(left({bytes}, 2)) || hex(left({folded}, 1)) || toString(prestoHLLCardinality({bytes}) = 0)"
         ),
-        Kind::Khll => {
-            let count = format!("reinterpretAsUInt32(substring({bytes}, 10, 4))");
-            format!(
-                "hex(left({bytes}, 9)) || toString(({count} = 0, {count} = reinterpretAsUInt32(substring({bytes}, 2, 4))))"
-            )
+        Kind::Khll | Kind::SetDigest => {
+            // A KHyperLogLog's buckets lie here, or the tag and the precision of a SetDigest's HyperLogLog.
+            let length = if kind == Kind::Khll { 4 } else { 2 };
+            let (count, limit) = (kind.key_count(bytes), kind.key_limit(bytes));
+            format!("hex(substring({bytes}, 6, {length})) || toString(({count} = 0, {count} = {limit}))")
         }
     }
 }

@@ -140,7 +140,7 @@ pub fn stored(column: &Column, value: &str) -> String {
         Storage::State => {
             format!("CAST(initializeAggregation('{}UnionState', {bytes}), {to})", kind.prefix())
         }
-        Storage::Set | Storage::Exact | Storage::Uniq => bytes,
+        Storage::Collected(_) | Storage::Exact | Storage::Uniq => bytes,
     }
 }
 
@@ -148,7 +148,7 @@ pub fn stored(column: &Column, value: &str) -> String {
 pub fn aggregate(column: &Column, precision: Option<presto_sketches::Precision>) -> Option<String> {
     let name = identifier(&column.name);
     match column.storage() {
-        Some(Storage::Set) => Some(format!("groupUniqArrayStateIf({name}, {name} != '')")),
+        Some(Storage::Collected(it)) => Some(format!("{}StateIf({name}, {name} != '')", it.function())),
         Some(Storage::Exact) => {
             let precision = precision
                 .or_else(|| Layout::of_type(&column.column_type.name).last().map(Layout::precision))?;

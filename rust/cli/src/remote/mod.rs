@@ -85,7 +85,7 @@ fn check_plan(client: &Client, plan: &Plan) -> Result<()> {
     for column in plan.columns.iter().filter(|_| !plan.is_patched) {
         let Role::Sketch { kind, storage, fold, .. } = column.role else { continue };
         let is_possible = match storage {
-            Storage::Bytes => !is_grouped(plan) && (fold.is_none() || kind == Kind::Khll),
+            Storage::Bytes => !is_grouped(plan) && (fold.is_none() || kind != Kind::Hll),
             _ => plan.is_roll_up,
         };
         ensure!(
@@ -98,7 +98,7 @@ fn check_plan(client: &Client, plan: &Plan) -> Result<()> {
 }
 
 fn is_grouped(plan: &Plan) -> bool {
-    plan.stores(Storage::Exact) || plan.stores(Storage::Set)
+    plan.stores(Storage::Exact) || plan.collections().next().is_some()
 }
 
 fn of_files(plan: &Plan, sources: &[Source], access: &Access<'_>) -> Result<Vec<Selection>> {
