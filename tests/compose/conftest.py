@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 import many
+from engines import fresh_database
+from harness.clickhouse import NEWEST, install_functions
 from harness.cluster import throwaway
 from harness.presto import Presto
 from shell import run
@@ -53,6 +55,13 @@ def cluster(secrets, lake):
         running.trino = Presto(running.url("TRINO_PORT"), "Trino")
         running.trino.wait()
         yield running
+
+
+@pytest.fixture(scope="session")
+def routes(cluster, start_engine):
+    """A patched server, and an official one with the helper."""
+    install_functions(cluster.shards[0])
+    return {"patched": fresh_database(cluster.shards[0]), "official": fresh_database(start_engine(NEWEST))}
 
 
 @pytest.fixture
