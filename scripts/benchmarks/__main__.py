@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import containment, growth, importer, official, queries, stores
+from benchmarks import containment, dashboards, growth, importer, official, overlap, queries, stores
 from benchmarks.report import HEADER, QUERY_LOG, Report
 from harness import ROOT
 from harness.clickhouse import Server
@@ -11,6 +11,8 @@ PARTS = {
     "unions": queries.unions,
     "builds": queries.builds,
     "presto": queries.against_presto,
+    "dashboards": dashboards.speed,
+    "dashboards-presto": dashboards.against_presto,
     "growth": growth.growth,
     "imports": importer.imports,
     "import-shapes": importer.import_shapes,
@@ -19,13 +21,17 @@ PARTS = {
     "official": official.speed,
     "official-presto": official.against_presto,
 }
+# Each runs alone, and has a chart of its own.
+ACCURACY = [["containment"], ["overlap"]]
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures our speed beside the peers'.")
-parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (the default is all), or containment")
+parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (the default is all), or containment or overlap")
 parser.add_argument("--charts", action="store_true", help="also draw the chart in docs/")
 options = parser.parse_args()
-if options.parts != ["containment"] and not set(options.parts) <= set(PARTS):
+if options.parts not in ACCURACY and not set(options.parts) <= set(PARTS):
     parser.error(f"there is no such set of parts: {' '.join(options.parts)}")
+if options.charts:
+    from benchmarks import charts
 
 with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder, Server(Path(folder), config=QUERY_LOG) as server:
     if options.parts == ["containment"]:
@@ -34,15 +40,15 @@ with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder, Server(Path(fol
             for value, cuts in results.items():
                 print(f"{name} {value:g}: percentiles 5, 50, 95 are {', '.join(f'{cut:.3f}' for cut in cuts)}")
         if options.charts:
-            from benchmarks import charts
-
             charts.containment(by_share, by_size, ROOT / "docs/containment.svg")
+    elif options.parts == ["overlap"]:
+        grid = overlap.measure(server)
+        if options.charts:
+            charts.overlap(grid, ROOT / "docs/overlap.svg")
     else:
         report = Report()
         print(HEADER)
         for part in options.parts or PARTS:
             PARTS[part](report, server)
         if options.charts:
-            from benchmarks import charts
-
             charts.speed(report.speedups, ROOT / "docs/speed.svg")

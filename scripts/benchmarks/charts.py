@@ -5,6 +5,7 @@ from pathlib import Path
 import matplotlib.pyplot as plot
 
 from benchmarks.containment import SEEDS, Percentiles
+from benchmarks.overlap import PERCENTS, Grid
 
 plot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False, "axes.spines.right": False})
 
@@ -35,4 +36,17 @@ def containment(by_share: dict[float, Percentiles], by_size: dict[float, Percent
     left.set(title="Two sets of 1,000,000", xlabel="true containment")
     right.set(title="Half of a set of 100,000 in another", xlabel="size of the other set, in multiples")
     left.legend()
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def overlap(grid: Grid, path: Path) -> None:
+    figure, panels = plot.subplots(2, 3, figsize=(10, 5.5), layout="constrained")
+    lines = [("ours", "o-"), ("inclusion-exclusion", "-"), ("the same, clamped", "--")]
+    for axes, ((smaller, larger), row) in zip(panels.flat, grid.items(), strict=True):
+        for index, (label, style) in enumerate(lines):
+            axes.plot(list(map(str, PERCENTS)), [100 * errors[index] for errors in row.values()], style, label=label)
+        axes.set(title=f"{smaller:,} and {larger:,} values", ylim=(0, None))
+    figure.supxlabel("true overlap, in % of the smaller set")
+    figure.supylabel("root mean square error, in % of the smaller set")
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})

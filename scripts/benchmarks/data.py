@@ -24,6 +24,10 @@ TABLES = {
     "pairs": "SELECT toInt64(number % 1000003) AS x, toInt64(number) AS y FROM numbers(10000000)",
     "khlls": """SELECT prestoKHLL(intDiv(number, 10000) * 500 + number % 5000, number) AS s
         FROM numbers(10000000) GROUP BY intDiv(number, 10000)""",
+    "digests": """SELECT prestoSetDigest(intDiv(number, 10000) * 500 + number % 10000) AS s
+        FROM numbers(10000000) GROUP BY intDiv(number, 10000)""",
+    # Each has 100,000 users, and shares fewer with each later day.
+    "days": "SELECT number AS day, arrayReduce('prestoHLL', range(number * 300, number * 300 + 100000)) AS s FROM numbers(365)",
 }
 
 
