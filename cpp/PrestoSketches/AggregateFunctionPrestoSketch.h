@@ -182,6 +182,8 @@ public:
                         __builtin_prefetch(places[fetched] + offset + state_size - 1);
                     }
                 }
+                if (row + 4 < end)
+                    Kind::prefetch(state(places[row + 4] + offset));
                 insertResult(places[row] + offset, bytes, to);
                 destroy(places[row] + offset);
             }

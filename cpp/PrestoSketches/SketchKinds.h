@@ -23,6 +23,8 @@ struct SketchKind
     static constexpr bool gives_count = false;
     /// Adding one value more often than this changes nothing.
     static constexpr size_t max_repeats = 1;
+
+    static void prefetch(const void *) { }
 };
 
 struct HLL : SketchKind
@@ -44,6 +46,7 @@ struct HLL : SketchKind
     static constexpr auto add = psk_hll_add_batch;
     static constexpr auto insert = psk_hll_insert_batch;
     static constexpr auto merge = psk_hll_merge;
+    static constexpr auto prefetch = psk_hll_prefetch;
     static constexpr auto serialize = psk_hll_serialize;
     static constexpr auto serialize_as = psk_hll_serialize_as;
     static constexpr auto deserialize = psk_hll_deserialize;

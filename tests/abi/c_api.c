@@ -66,6 +66,8 @@ static void test_hll(void)
     psk_buffer bytes = {0};
     /* Presto counts the bigints 1 to 514 as 503. */
     OK(psk_hll_insert_batch(&(psk_batch){.begin = 1, .end = 515, .state = built}, options, &number_column, &error));
+    psk_hll_prefetch(built);
+    psk_hll_prefetch(NULL);
     OK(psk_hll_serialize(built, &bytes, &error));
     CHECK(bytes.size == 2053 && bytes.data[0] == 3);
 

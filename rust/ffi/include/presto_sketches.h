@@ -276,6 +276,9 @@ enum psk_status psk_hll_state_cardinality(const struct psk_hll *state,
                                           uint64_t *cardinality,
                                           struct psk_error *error);
 
+// Starts loading the memory that a state points to, for a caller that will soon read it. Null is ignored.
+void psk_hll_prefetch(const struct psk_hll *state);
+
 // Writes a state as Presto's bytes. The state stays usable.
 enum psk_status psk_hll_serialize(const struct psk_hll *state,
                                   struct psk_buffer *out,
@@ -343,7 +346,7 @@ enum psk_status psk_hll_bounds(const uint8_t *bytes,
                                uint64_t *upper,
                                struct psk_error *error);
 
-// Estimates the overlap of two sketches, at the lower of their precisions.
+// Estimates the overlap of two sketches. Of two dense ones, the finer is folded down.
 enum psk_status psk_hll_overlap(const uint8_t *a,
                                 size_t a_length,
                                 const uint8_t *b,

@@ -10,6 +10,8 @@ use crate::column::Column;
 use crate::pointer::{optional_slice, shared};
 use crate::status::{Failure, Outcome};
 
+const LONGEST_RUN: usize = 1024;
+
 /// Which rows of a column go into which states. A batch that fails stops at the bad row: the rows before it are
 /// in, and every state is still valid.
 #[repr(C)]
@@ -91,6 +93,61 @@ impl<State> Batch<'_, State> {
         // SAFETY: a live state, by the contract of `psk_batch`. Borrowing `self` keeps the reference unique.
         Some(unsafe { &mut *state })
     }
+
+    /// Inserts the hashes of the rows from `first` on into their own states. A state is fetched well ahead, and once it
+    /// has come, `warm` fetches what it points to. Rows that are sorted by key go to `insert_all` together.
+    #[inline(always)]
+    pub fn scatter(
+        &mut self,
+        first: usize,
+        hashes: &mut [u64],
+        nulls: Option<&[u8]>,
+        warm: impl Fn(&State, u64),
+        insert: impl Fn(&mut State, u64),
+        insert_all: impl Fn(&mut State, &[u64]),
+    ) {
+        const AHEAD: usize = 16;
+        let (mut places, offset) =
+            (&self.places.unwrap_or_default()[first..][..hashes.len()], self.place_offset);
+        // Clearing the places of skipped rows first leaves one test in the loop.
+        let mut kept;
+        if self.filter.is_some() || nulls.is_some() {
+            kept = [std::ptr::null_mut(); LONGEST_RUN];
+            for ((row, &place), kept) in (first..).zip(places).zip(&mut kept) {
+                let is_kept = self.keeps(row) & nulls.is_none_or(|nulls| nulls[row] == 0);
+                *kept = if is_kept { place } else { std::ptr::null_mut() };
+            }
+            places = &kept[..hashes.len()];
+        }
+        let state = |index: usize| {
+            (!places[index].is_null()).then(|| places[index].wrapping_add(offset).cast::<State>())
+        };
+        for start in (0..hashes.len()).step_by(AHEAD) {
+            if let Some([own, rest @ ..]) = places[start..].first_chunk::<AHEAD>()
+                && *own == rest[AHEAD - 2]
+                && rest.iter().fold(true, |same, place| same & (place == own))
+                && let Some(state) = state(start)
+            {
+                // SAFETY: a live state, by the contract of `psk_batch`, and no other reference is held.
+                insert_all(unsafe { &mut *state }, &hashes[start..][..AHEAD]);
+                continue;
+            }
+            for index in start..hashes.len().min(start + AHEAD) {
+                if let Some(far) = places.get(index + 2 * AHEAD) {
+                    prefetch(far.wrapping_add(offset));
+                    prefetch(far.wrapping_add(offset + size_of::<State>() - 1));
+                    if let Some(near) = state(index + AHEAD) {
+                        // SAFETY: as above.
+                        warm(unsafe { &*near }, hashes[index + AHEAD]);
+                    }
+                }
+                if let Some(state) = state(index) {
+                    // SAFETY: as above.
+                    insert(unsafe { &mut *state }, hashes[index]);
+                }
+            }
+        }
+    }
 }
 
 /// Hashes `rows` of a column in runs that stay in cache, and passes on each run with its first row.
@@ -104,7 +161,7 @@ pub(crate) fn for_each_run(
     let buffer: &mut [u64] = match rows.len() {
         ..=8 => &mut [0; 8],
         9..=256 => &mut [0; 128],
-        _ => &mut [0; 1024],
+        _ => &mut [0; LONGEST_RUN],
     };
     let length = buffer.len();
     let mut first = rows.start;

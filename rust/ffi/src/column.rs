@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use libc::c_void;
 use presto_sketches::hash::{self, held};
-use presto_sketches::kernel::{READ_AHEAD, prefetch};
+use presto_sketches::kernel::read_ahead;
 
 use crate::pointer::{optional_slice, shared, slice};
 use crate::status::{Failure, Outcome};
@@ -147,6 +147,9 @@ impl<'a> Column<'a> {
             PSK_DECIMAL128 if converts => self.widen(first, hashes, |v: [u8; 16]| self.long_decimal::<2>(&v)),
             PSK_DECIMAL256 => self.widen(first, hashes, |v: [u8; 32]| self.long_decimal::<4>(&v)),
 
+            PSK_STRING if self.hashing != PSK_APPROX_DISTINCT => {
+                return hash::varchars(self.data, &self.offsets[first..], hashes);
+            }
             PSK_STRING => {
                 return (first..).zip(hashes).for_each(|(row, hash)| *hash = of_bytes(self.string(row)));
             }
@@ -189,8 +192,7 @@ impl<'a> Column<'a> {
     ) {
         let values = &self.data.as_chunks().0[first..first + words.len()];
         // The next values arrive while these are hashed.
-        let next = values.as_ptr().cast::<u8>().wrapping_add(READ_AHEAD);
-        (0..size_of_val(values)).step_by(64).for_each(|offset| prefetch(next.wrapping_add(offset)));
+        values.as_flattened().iter().step_by(64).for_each(|line| read_ahead(line));
         words.iter_mut().zip(values).for_each(|(word, &value)| *word = to_word(value));
     }
 

@@ -159,7 +159,11 @@ unsafe fn insert(
         state::insert_batch(
             batch,
             (values, hashing),
-            |state: &mut psk_hll, hash| state.0.insert(hash, precision),
+            #[inline(always)]
+            |state: &psk_hll, hash| state.0.prefetch_insert(hash),
+            #[inline(always)]
+            |state, hash| state.0.insert(hash, precision),
+            #[inline(always)]
             |state, hashes| state.0.insert_all(hashes, precision),
         )
     }
@@ -191,6 +195,15 @@ pub unsafe extern "C" fn psk_hll_state_cardinality(
 ) -> psk_status {
     // SAFETY: the header's contract.
     unsafe { guard(error, || output(cardinality, shared(state)?.0.cardinality())) }
+}
+
+/// Starts loading the memory that a state points to, for a caller that will soon read it. Null is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn psk_hll_prefetch(state: *const psk_hll) {
+    // SAFETY: the header's contract. Fetching cannot panic.
+    if let Ok(state) = unsafe { shared(state) } {
+        state.0.prefetch();
+    }
 }
 
 /// Writes a state as Presto's bytes. The state stays usable.

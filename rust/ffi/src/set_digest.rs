@@ -118,7 +118,13 @@ pub unsafe extern "C" fn psk_set_digest_insert_batch(
     // SAFETY: the header's contract.
     unsafe {
         guard(error, || {
-            state::insert_batch(batch, (values, psk_hashing::PSK_MAKE_SET_DIGEST), insert, insert_all)
+            state::insert_batch(
+                batch,
+                (values, psk_hashing::PSK_MAKE_SET_DIGEST),
+                |_, _| {},
+                insert,
+                insert_all,
+            )
         })
     }
 }

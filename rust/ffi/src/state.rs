@@ -1,5 +1,7 @@
 //! What the entry points of all kinds have in common. Each function has the header's contract for pointers.
 
+use presto_sketches::kernel::Kernel;
+
 use crate::batch::{Batch, for_each_run, psk_batch};
 use crate::column::{Column, psk_column};
 use crate::pointer::{exclusive, output, shared, slice};
@@ -49,13 +51,15 @@ pub unsafe fn add_batch<State>(
     Ok(())
 }
 
-/// Hashes a column. Rows with a state each go to `insert`, and runs of rows that share one to `insert_all`.
+/// Hashes a column. Rows with a state each go to `insert`, which `prefetch` gets ready for, and runs of rows that share
+/// one go to `insert_all`.
 #[inline(always)]
 pub unsafe fn insert_batch<State>(
     batch: *const psk_batch,
     (values, hashing): (*const psk_column, psk_hashing),
-    insert: impl Fn(&mut State, u64),
-    insert_all: impl Fn(&mut State, &[u64]),
+    prefetch: impl Fn(&State, u64) + Copy,
+    insert: impl Fn(&mut State, u64) + Copy,
+    insert_all: impl Fn(&mut State, &[u64]) + Copy,
 ) -> Outcome {
     // SAFETY: the batch's states are of this kind, and the column has the batch's rows.
     let (mut batch, values) = unsafe {
@@ -65,12 +69,10 @@ pub unsafe fn insert_batch<State>(
     };
     for_each_run(&values, batch.rows.clone(), |first, hashes| {
         if batch.only_state().is_none() {
-            for (row, &hash) in (first..).zip(&*hashes).filter(|&(row, _)| !values.is_null(row)) {
-                if let Some(state) = batch.state(row) {
-                    insert(state, hash);
-                }
-            }
-            return;
+            return Kernel::best().run(
+                #[inline(always)]
+                || batch.scatter(first, hashes, values.nulls, prefetch, insert, insert_all),
+            );
         }
         let mut kept = hashes.len();
         if batch.has_filter() || values.nulls.is_some() {

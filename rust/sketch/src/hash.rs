@@ -80,6 +80,15 @@ pub fn varchar(bytes: &[u8]) -> u64 {
     murmur3::bytes(bytes)
 }
 
+/// Sets `hashes[i]` to the hash of the `varchar` from `data[offsets[i]]` up to `data[offsets[i + 1]]`.
+#[inline]
+pub fn varchars(data: &[u8], offsets: &[u64], hashes: &mut [u64]) {
+    match hashes {
+        [only] => *only = varchar(&data[offsets[0] as usize..offsets[1] as usize]),
+        _ => Kernel::best().hash_strings(data, offsets, hashes),
+    }
+}
+
 /// The hash of a `varchar` given as the second argument of `khyperloglog_agg`, which is hashed twice.
 #[inline]
 pub fn khll_varchar(bytes: &[u8]) -> u64 {

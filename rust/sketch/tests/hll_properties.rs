@@ -4,7 +4,7 @@ mod common;
 
 use common::{build, hashes, model_registers, precisions, union};
 use fastrand::Rng;
-use presto_sketches::{ErrorKind, Hll, HllView, MergeRules, Precision, Remedy};
+use presto_sketches::{ErrorKind, Hll, HllView, MergeRules, Precision, Remedy, SwitchPoint};
 
 /// Three overlapping sets, whose union is anything from empty to well past the switch point.
 fn each_triple(check: impl Fn(Precision, [&[u64]; 3])) {
@@ -65,7 +65,7 @@ fn a_borrowed_sketch_acts_as_a_copy_does() {
     });
 }
 
-/// A large sparse sketch keeps its newest entries apart, which must not show at any moment.
+/// A large sparse sketch puts off sorting its entries, which must not show at any moment.
 #[test]
 fn a_large_sparse_sketch_has_the_longest_run_of_each_prefix() {
     let (mut rng, mut sketch, mut model) = (Rng::with_seed(8), Hll::new(), std::collections::BTreeMap::new());
@@ -81,6 +81,49 @@ fn a_large_sparse_sketch_has_the_longest_run_of_each_prefix() {
             copy.merge(&sketch, MergeRules::UNION).unwrap();
             assert_eq!([&sketch.to_bytes()[4..], &copy.to_bytes()[4..]], [entries.as_slice(); 2]);
             assert_eq!(sketch.cardinality(), model.len() as u64);
+        }
+    }
+}
+
+/// The switch point is applied late. The model applies it at every step, as Presto does.
+#[test]
+fn any_mix_of_inserts_and_merges_turns_dense_at_the_same_step() {
+    let mut rng = Rng::with_seed(9);
+    for precision in precisions().take(9) {
+        for _ in 0..40 {
+            // So few that a sketch often stays between the two switch points for good.
+            let limit = precision.sparse_limit(SwitchPoint::Merge);
+            let size = rng.usize(precision.sparse_limit(SwitchPoint::Insert)..limit + 3);
+            let pool: Vec<u64> = (0..size).map(|_| rng.u64(..)).collect();
+            let (mut sketch, mut seen, mut is_dense) = (Hll::empty(precision), Vec::new(), false);
+            let (mut inserts, most) = (true, rng.choice([2, limit / 4 + 2, 3 * limit]).unwrap());
+            for _ in 0..60 {
+                inserts ^= rng.u8(..8) == 0;
+                let some: Vec<u64> = (0..rng.usize(1..most)).map(|_| pool[rng.usize(..size)]).collect();
+                if inserts {
+                    sketch.insert_all(&some, precision);
+                } else {
+                    let other = build(&some, precision);
+                    sketch.merge(&other, MergeRules::UNION).unwrap();
+                    is_dense |= other.to_bytes()[0] == 3;
+                }
+                seen.extend(some);
+                seen.sort_unstable();
+                seen.dedup();
+                let prefixes = seen.chunk_by(|a, b| a >> 38 == b >> 38).count();
+                let switch_point = if inserts { SwitchPoint::Insert } else { SwitchPoint::Merge };
+                is_dense |= prefixes > precision.sparse_limit(switch_point);
+
+                let (view, bytes) = (sketch.view().unwrap(), sketch.to_bytes());
+                let written = HllView::parse(&bytes).unwrap();
+                assert_eq!([view.is_sparse(), written.is_sparse()], [!is_dense; 2]);
+                assert_eq!(view.hashes().map(|hashes| hashes.len()), (!is_dense).then_some(prefixes));
+                assert_eq!(
+                    (view.cardinality(), view.bounds(2.0).unwrap()),
+                    (written.cardinality(), written.bounds(2.0).unwrap())
+                );
+                assert_eq!(written.registers(), model_registers(&seen, precision));
+            }
         }
     }
 }

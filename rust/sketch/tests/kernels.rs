@@ -36,8 +36,13 @@ fn the_best_back_end_is_the_widest_that_the_cpu_has() {
     // Written past the test harness's capture, so that a CPU without AVX-512 shows in the log.
     std::io::Write::write_all(&mut std::io::stderr(), format!("back ends tested: {names:?}\n").as_bytes())
         .unwrap();
-    assert!(["portable", "avx2", "avx512"].starts_with(&names));
-    assert_eq!(Some(&Kernel::best().name()), names.last());
+    if cfg!(target_arch = "aarch64") {
+        assert_eq!(names, ["portable", "neon"]);
+    } else {
+        assert!(["portable", "avx2", "avx512"].starts_with(&names));
+    }
+    let wanted = std::env::var("PRESTO_SKETCHES_KERNEL");
+    assert_eq!(Some(Kernel::best().name()), wanted.as_deref().ok().or(names.last().copied()));
 }
 
 #[test]
@@ -50,6 +55,52 @@ fn merge_deltas() {
         kernel.merge_deltas(registers, &deltas, baseline);
         assert_eq!(registers, expected, "{kernel:?}");
     });
+}
+
+#[test]
+fn sort_entries() {
+    let mut rng = Rng::with_seed(2);
+    for groups in (0..70).chain([255, 256, 257, 1025]) {
+        // All different, with many repeats, and with no more than two values.
+        for mask in [u32::MAX, 0x8100_0043, 1 << 31] {
+            let mut words: Vec<u32> = (0..16 * groups).map(|_| rng.u32(..) & mask).collect();
+            let entries: Vec<_> = words.iter().map(|word| word.to_le_bytes()).collect();
+            words.sort_unstable();
+            for kernel in Kernel::available() {
+                let mut entries = entries.clone();
+                let alone = entries.first_chunk().map(|group| kernel.sorted_group(group));
+                kernel.sort_entries(entries.as_chunks_mut().0);
+                assert!(groups != 1 || alone.unwrap() == *entries, "{kernel:?}");
+                assert!(
+                    entries.into_iter().map(u32::from_le_bytes).eq(words.clone()),
+                    "{kernel:?}, {groups} groups"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn hash_strings() {
+    let mut rng = Rng::with_seed(3);
+    for longest in [0, 7, 16, 40, 300] {
+        for count in [0, 1, 2, 127, 128, 129, 400] {
+            let mut offsets = vec![rng.u64(..20)];
+            (0..count).for_each(|row| offsets.push(offsets[row] + rng.u64(..=longest)));
+            // The column may end with the last string, or go on.
+            for spare in [0, 15, 16] {
+                let data: Vec<u8> = (0..offsets[count] + spare).map(|_| rng.u8(..)).collect();
+                let strings = offsets.windows(2).map(|ends| &data[ends[0] as usize..ends[1] as usize]);
+                let expected: Vec<u64> =
+                    strings.map(|mut it| murmur3::murmur3_x64_128(&mut it, 0).unwrap() as u64).collect();
+                for kernel in Kernel::available() {
+                    let mut hashes = vec![0; count];
+                    kernel.hash_strings(&data, &offsets, &mut hashes);
+                    assert_eq!(hashes, expected, "{kernel:?}");
+                }
+            }
+        }
+    }
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod bias_table;
 mod dense;
 pub(crate) mod entry;
 mod estimator;
+mod growing;
 mod joint;
 mod overlap;
 mod sparse;
@@ -14,11 +15,11 @@ pub(crate) use view::Form;
 pub use view::HllView;
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 
-use crate::kernel::{Kernel, portable};
+use crate::kernel::{Group, Kernel, portable, prefetch};
 use crate::{Error, ErrorKind, Precision, Remedy, Result, SwitchPoint};
-use sparse::Entries;
+use entry::Entry;
+use growing::{Few, Log};
 
 /// How sketches are merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +49,8 @@ pub struct Hll(State);
 enum State {
     #[default]
     Nothing,
-    /// With the number of recent entries, as [`sparse::insert`] keeps it.
-    Sparse(Precision, Entries, u8),
+    Few(Precision, Few),
+    Log(Precision, Log),
     Dense(Precision, Box<[u8]>),
     /// Validated bytes of version 2. A stored state is usually only read, so unpacking waits for a change.
     Stored(Cow<'static, [u8]>),
@@ -65,7 +66,7 @@ impl Hll {
     /// Presto's `empty_approx_set`.
     #[inline]
     pub fn empty(precision: Precision) -> Self {
-        Self(State::Sparse(precision, Entries::new(), 0))
+        Self(State::Few(precision, Few::EMPTY))
     }
 
     /// Loads Presto's bytes. No bytes are no sketch.
@@ -90,12 +91,9 @@ impl Hll {
     /// The inverse of [`HllView::hashes`]. Like loading bytes it applies no switch point, so the sketch is sparse
     /// unless Presto's bytes have no room for so many entries.
     pub fn from_hashes(precision: Precision, hashes: impl IntoIterator<Item = u64>) -> Self {
-        let mut entries: Entries = hashes.into_iter().map(entry::from_hash).collect();
-        // The longest run of each prefix comes first, and so is the one kept.
-        entries.sort_unstable_by_key(|&entry| (entry::prefix(entry), Reverse(entry::run(entry))));
-        entries.dedup_by_key(|entry| entry::prefix(*entry));
-        let fits = entries.len() <= sparse::MAX_ENTRIES;
-        let mut sketch = Self(State::Sparse(precision, entries, 0));
+        let mut bytes = hashes.into_iter().map(entry::from_hash).collect::<Vec<_>>().into_flattened();
+        let fits = sparse::settle(&mut bytes, 0) <= sparse::MAX_ENTRIES;
+        let mut sketch = Self::from(HllView { precision, form: Form::Sparse(bytes.as_chunks().0) });
         if !fits {
             sketch.make_dense();
         }
@@ -117,8 +115,8 @@ impl Hll {
     pub fn view(&self) -> Option<HllView<'_>> {
         let (precision, form) = match &self.0 {
             State::Nothing => return None,
-            State::Sparse(precision, entries, 0) => (*precision, Form::Sparse(entries)),
-            State::Sparse(precision, entries, recent) => (*precision, Form::TwoRuns(entries, *recent)),
+            State::Few(precision, few) => (*precision, few.form()),
+            State::Log(precision, log) => (*precision, log.form()),
             State::Dense(precision, registers) => (*precision, Form::Registers(registers)),
             State::Stored(bytes) => return Some(HllView::reopen(bytes)),
         };
@@ -127,15 +125,25 @@ impl Hll {
 
     /// Presto's `cardinality`, and 0 for no sketch.
     pub fn cardinality(&self) -> u64 {
-        self.view().map_or(0, |view| view.cardinality())
+        match self.settled_few() {
+            Some((_, few)) => estimator::sparse(few.entries().len()),
+            None => self.view().map_or(0, |view| view.cardinality()),
+        }
+    }
+
+    /// `None` unless the sketch is sparse and that small.
+    #[inline(always)]
+    fn settled_few(&self) -> Option<(Precision, Few)> {
+        let State::Few(precision, few) = &self.0 else { return None };
+        Some((*precision, few.settled(*precision)?))
     }
 
     /// Appends Presto's bytes.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
-        match &self.0 {
-            State::Stored(bytes) => out.extend_from_slice(bytes),
-            State::Sparse(precision, entries, 0) => sparse::write(*precision, entries, out),
+        match (&self.0, self.settled_few()) {
+            (State::Stored(bytes), _) => out.extend_from_slice(bytes),
+            (_, Some((precision, few))) => few.write(precision, out),
             _ => self.view().iter().for_each(|view| view.write(out)),
         }
     }
@@ -170,47 +178,71 @@ impl Hll {
     /// Adds a hash from [`crate::hash`]. `precision` applies only if there is no sketch yet.
     #[inline(always)]
     pub fn insert(&mut self, hash: u64, precision: Precision) {
-        match &mut self.0 {
-            State::Dense(_, registers) => portable::insert_hash(registers, hash),
-            State::Sparse(own, entries, _) => {
-                // Only the two coarsest precisions turn dense so early, and they do at the second entry.
-                let limit = if own.bits() < 6 { 1 } else { usize::MAX };
-                if !sparse::insert_inline(entries, entry::from_hash(hash), limit) {
-                    self.insert_in_general(hash, precision);
-                }
+        let is_in = match &mut self.0 {
+            State::Dense(_, registers) => return portable::insert_hash(registers, hash),
+            State::Log(_, log) => log.try_append(&[entry::from_hash(hash)], SwitchPoint::Insert),
+            State::Few(_, few) => few.try_append(&[entry::from_hash(hash)], SwitchPoint::Insert),
+            State::Nothing => {
+                let mut few = Few::EMPTY;
+                few.try_append(&[entry::from_hash(hash)], SwitchPoint::Insert);
+                return self.0 = State::Few(precision, few);
             }
-            _ => self.insert_in_general(hash, precision),
+            State::Stored(_) => false,
+        };
+        if !is_in {
+            self.insert_entries(&[entry::from_hash(hash)], precision);
         }
     }
 
     #[inline(never)]
-    fn insert_in_general(&mut self, hash: u64, precision: Precision) {
-        match self.0 {
-            State::Nothing => {
-                self.0 = State::Sparse(precision, smallvec::smallvec![entry::from_hash(hash)], 0);
-                return;
-            }
-            State::Stored(_) => self.unpack(),
-            _ => {}
+    fn insert_entries(&mut self, entries: &[Entry], precision: Precision) {
+        if let State::Nothing = self.0 {
+            *self = Self::empty(precision);
         }
-        if let State::Sparse(_, entries, recent) = &mut self.0 {
-            sparse::insert(entries, recent, entry::from_hash(hash));
-            self.switch_if_full(SwitchPoint::Insert);
-        } else {
-            portable::insert_hash(self.registers_mut(), hash);
+        self.append(entries, SwitchPoint::Insert);
+    }
+
+    /// Starts loading the memory that inserting `hash` will change.
+    #[inline(always)]
+    pub fn prefetch_insert(&self, hash: u64) {
+        match &self.0 {
+            State::Dense(precision, registers) => {
+                prefetch(registers.as_ptr().wrapping_add((hash >> (64 - precision.bits())) as usize));
+            }
+            State::Log(_, log) => prefetch(log.bytes().as_ptr_range().end),
+            _ => {}
         }
     }
 
+    /// Starts loading the memory that holds the sketch, or its first 4 KiB.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        let bytes = match &self.0 {
+            State::Dense(_, registers) => registers,
+            State::Log(_, log) => log.bytes(),
+            _ => return,
+        };
+        bytes.iter().step_by(64).take(64).for_each(|line| prefetch(line));
+    }
+
     /// Adds many hashes, as [`insert`](Self::insert) does.
-    #[inline]
+    #[inline(always)]
     pub fn insert_all(&mut self, mut hashes: &[u64], precision: Precision) {
-        while let Some((&first, rest)) = hashes.split_first() {
-            if let State::Dense(_, registers) = &mut self.0 {
-                return Kernel::best().insert_hashes(registers, hashes);
+        while !matches!(self.0, State::Dense(..)) {
+            let Some((group, rest)) = hashes.split_first_chunk::<{ Few::MAX }>() else {
+                return hashes.iter().for_each(|&hash| self.insert(hash, precision));
+            };
+            let entries: Group = std::array::from_fn(|index| entry::from_hash(group[index]));
+            let is_in = match &mut self.0 {
+                State::Log(_, log) => log.try_append(&entries, SwitchPoint::Insert),
+                _ => false,
+            };
+            if !is_in {
+                self.insert_entries(&entries, precision);
             }
-            self.insert(first, precision);
             hashes = rest;
         }
+        Kernel::best().insert_hashes(self.registers_mut(), hashes);
     }
 
     /// Validates Presto's bytes and merges them in, with no sketch in between. No bytes are skipped.
@@ -253,42 +285,53 @@ impl Hll {
             None => *self = Self::empty(target),
             Some(ours) if ours.precision != target => {
                 let mut folded = Self::empty(target);
-                folded.absorb(ours);
+                folded.absorb(ours, rules.switch_point);
                 *self = folded;
             }
             Some(_) => {}
         }
-        self.absorb(other);
-        self.switch_if_full(rules.switch_point);
+        self.absorb(other, rules.switch_point);
         Ok(())
     }
 
     /// Merges a sketch whose precision is known to fit.
-    fn absorb(&mut self, other: HllView<'_>) {
-        self.unpack();
-        match (&mut self.0, other.form) {
-            (State::Sparse(_, entries, recent), Form::Sparse(others)) => {
-                sparse::merge(entries, recent, others)
-            }
-            (State::Sparse(_, entries, recent), Form::TwoRuns(others, second)) => {
-                let runs = <[_; 2]>::from(others.split_at(others.len() - usize::from(second)));
-                runs.into_iter().for_each(|run| sparse::merge(entries, recent, run));
-            }
-            _ => other.merge_into(self.registers_mut()),
+    fn absorb(&mut self, other: HllView<'_>, switch_point: SwitchPoint) {
+        match other.entries_in_any_order() {
+            Some(entries) => self.append(&entries, switch_point),
+            None => other.merge_into(self.registers_mut()),
         }
     }
 
-    fn unpack(&mut self) {
-        if let State::Stored(bytes) = &self.0 {
-            *self = HllView::reopen(bytes).into();
-        }
-    }
-
-    #[inline]
-    fn switch_if_full(&mut self, switch_point: SwitchPoint) {
-        if matches!(&self.0, State::Sparse(precision, entries, _) if entries.len() > precision.sparse_limit(switch_point))
-        {
-            self.make_dense();
+    /// Adds entries in any order to a sketch that exists, and then applies the switch point.
+    #[inline(always)]
+    fn append(&mut self, entries: &[Entry], switch_point: SwitchPoint) {
+        loop {
+            match &mut self.0 {
+                State::Few(precision, few) => {
+                    if few.try_append(entries, switch_point) {
+                        return;
+                    }
+                    // With less room than this, repeated values would have it sorted too often.
+                    let room = entries.len().max(Few::MAX / 4);
+                    match few.settled(*precision) {
+                        Some(settled) if settled.entries().len() + room <= Few::MAX => *few = settled,
+                        Some(settled) => self.0 = State::Log(*precision, Log::after(&settled, entries.len())),
+                        None => self.make_dense(),
+                    }
+                }
+                State::Log(precision, log) => {
+                    if log.try_append(entries, switch_point) {
+                        return;
+                    }
+                    if !log.make_room(entries.len(), *precision, switch_point) {
+                        self.make_dense();
+                    }
+                }
+                State::Stored(bytes) => *self = HllView::reopen(bytes).into(),
+                State::Dense(..) | State::Nothing => {
+                    return Kernel::best().merge_entries(self.registers_mut(), entries);
+                }
+            }
         }
     }
 
@@ -311,12 +354,14 @@ impl Hll {
 impl From<HllView<'_>> for Hll {
     #[inline]
     fn from(view: HllView<'_>) -> Self {
-        Self(match view.form {
-            Form::Sparse(entries) => State::Sparse(view.precision, Entries::from_slice(entries), 0),
-            Form::TwoRuns(entries, recent) => {
-                State::Sparse(view.precision, Entries::from_slice(entries), recent)
-            }
-            _ => State::Dense(view.precision, view.registers().into()),
+        let (entries, unsettled) = match view.form {
+            Form::Sparse(entries) => (entries, None),
+            Form::Unsettled(entries, switch_point) => (entries, Some(switch_point)),
+            _ => return Self(State::Dense(view.precision, view.registers().into())),
+        };
+        Self(match Few::of(entries, unsettled) {
+            Some(few) => State::Few(view.precision, few),
+            None => State::Log(view.precision, Log::of(entries, unsettled)),
         })
     }
 }

@@ -1,9 +1,7 @@
 //! How two HyperLogLogs overlap, which Presto cannot say.
 
-use std::borrow::Cow;
-
 use super::entry::{self, Entry};
-use super::{Form, HllView, estimator, joint, sparse};
+use super::{HllView, estimator, joint};
 use crate::Precision;
 
 /// The three parts of two sets. Unless a sketch was folded, `both` and its own part add up to Presto's count of it.
@@ -38,7 +36,8 @@ impl HllView<'_> {
         };
         let dense = || [self, other].into_iter().filter(|view| !view.is_sparse());
         let Some(precision) = dense().map(|view| view.precision).min() else {
-            let both = estimator::sparse(shared(&entries(self), &entries(other)));
+            let [ours, theirs] = [self, other].map(|view| view.entries().unwrap_or_default());
+            let both = estimator::sparse(shared(&ours, &theirs));
             return parts(both, [self.cardinality(), other.cardinality()]);
         };
         let [a, b] = [self, other].map(|view| Side::of(view, precision));
@@ -68,19 +67,6 @@ impl Side {
         let count =
             if view.is_sparse() { view.cardinality() } else { estimator::dense(precision, &registers) };
         Self { count, registers }
-    }
-}
-
-/// In one sorted run. A dense sketch has none.
-fn entries<'a>(view: &HllView<'a>) -> Cow<'a, [Entry]> {
-    match view.form {
-        Form::Sparse(entries) => entries.into(),
-        Form::TwoRuns(entries, recent) => {
-            let mut entries = entries.to_vec();
-            sparse::settle(&mut entries, recent);
-            entries.into()
-        }
-        Form::Packed(_) | Form::Registers(_) => Cow::default(),
     }
 }
 

@@ -7,7 +7,7 @@ use super::entry::{self, Entry};
 use super::{estimator, sparse};
 use crate::cursor::Cursor;
 use crate::kernel::{Kernel, portable};
-use crate::{Error, ErrorKind, Precision, Result, diagnose};
+use crate::{Error, ErrorKind, Precision, Result, SwitchPoint, diagnose};
 
 /// A valid HyperLogLog, borrowed from Presto's bytes or from an [`Hll`](super::Hll).
 #[derive(Clone, Copy, Debug)]
@@ -19,8 +19,8 @@ pub struct HllView<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Form<'a> {
     Sparse(&'a [Entry]),
-    /// Sparse entries, of which the last so many are a second sorted run.
-    TwoRuns(&'a [Entry], u8),
+    /// At least two entries, in any order and with repeats. The sketch is dense if the prefixes pass the switch point.
+    Unsettled(&'a [Entry], SwitchPoint),
     Packed(Packed<'a>),
     Registers(&'a [u8]),
 }
@@ -39,7 +39,7 @@ impl<'a> HllView<'a> {
         match &view.form {
             Form::Sparse(entries) => sparse::validate(entries)?,
             Form::Packed(packed) => packed.validate()?,
-            Form::TwoRuns(..) | Form::Registers(_) => {}
+            Form::Unsettled(..) | Form::Registers(_) => {}
         }
         Ok(view)
     }
@@ -80,7 +80,34 @@ impl<'a> HllView<'a> {
     /// Whether the sketch lists hashes, rather than holding a register per bucket.
     #[inline]
     pub fn is_sparse(&self) -> bool {
-        matches!(self.form, Form::Sparse(_) | Form::TwoRuns(..))
+        self.entries_in_any_order().is_some()
+    }
+
+    /// Sorted, with one for each prefix. `None` for a dense sketch.
+    #[inline]
+    pub(crate) fn entries(&self) -> Option<Cow<'a, [Entry]>> {
+        match self.form {
+            Form::Sparse(entries) => Some(entries.into()),
+            Form::Unsettled(entries, switch_point) => {
+                let mut bytes = entries.as_flattened().to_vec();
+                let is_sparse = sparse::settle(&mut bytes, 0) <= self.precision.sparse_limit(switch_point);
+                is_sparse.then(|| bytes.as_chunks().0.to_vec().into())
+            }
+            Form::Packed(_) | Form::Registers(_) => None,
+        }
+    }
+
+    /// As [`entries`](Self::entries), but sorted only if nothing else tells whether the sketch is sparse.
+    #[inline]
+    pub(crate) fn entries_in_any_order(&self) -> Option<Cow<'a, [Entry]>> {
+        match self.form {
+            Form::Unsettled(entries, switch_point)
+                if entries.len() <= self.precision.sparse_limit(switch_point) =>
+            {
+                Some(entries.into())
+            }
+            _ => self.entries(),
+        }
     }
 
     /// Whether this is a sparse sketch of nothing, which merges with any precision.
@@ -92,9 +119,9 @@ impl<'a> HllView<'a> {
     /// Presto's `cardinality`.
     #[inline]
     pub fn cardinality(&self) -> u64 {
-        match self.form {
-            Form::Sparse(entries) | Form::TwoRuns(entries, _) => estimator::sparse(entries.len()),
-            _ => estimator::dense(self.precision, &self.registers()),
+        match self.entries() {
+            Some(entries) => estimator::sparse(entries.len()),
+            None => estimator::dense(self.precision, &self.registers()),
         }
     }
 
@@ -105,11 +132,9 @@ impl<'a> HllView<'a> {
                 format_args!("standard_deviations must be between 0 and 10, not {standard_deviations}");
             return Err(Error::new(ErrorKind::BadArgument, cause));
         }
-        Ok(match self.form {
-            Form::Sparse(entries) | Form::TwoRuns(entries, _) => {
-                estimator::sparse_bounds(entries.len(), standard_deviations)
-            }
-            _ => estimator::dense_bounds(self.precision, self.cardinality(), standard_deviations),
+        Ok(match self.entries() {
+            Some(entries) => estimator::sparse_bounds(entries.len(), standard_deviations),
+            None => estimator::dense_bounds(self.precision, self.cardinality(), standard_deviations),
         })
     }
 
@@ -125,12 +150,7 @@ impl<'a> HllView<'a> {
 
     /// For each entry of a sparse sketch, in no order, the smallest hash that gives it. `None` for a dense sketch.
     pub fn hashes(&self) -> Option<impl ExactSizeIterator<Item = u64> + use<'a>> {
-        match self.form {
-            Form::Sparse(entries) | Form::TwoRuns(entries, _) => {
-                Some(entries.iter().copied().map(entry::to_hash))
-            }
-            _ => None,
-        }
+        self.entries().map(|entries| (0..entries.len()).map(move |index| entry::to_hash(entries[index])))
     }
 
     /// Appends Presto's bytes.
@@ -138,10 +158,14 @@ impl<'a> HllView<'a> {
     pub fn write(&self, out: &mut Vec<u8>) {
         match self.form {
             Form::Sparse(entries) => sparse::write(self.precision, entries, out),
-            Form::TwoRuns(entries, recent) => {
-                sparse::write(self.precision, entries, out);
-                let start = out.len() - size_of_val(entries);
-                sparse::settle(out[start..].as_chunks_mut().0, recent);
+            Form::Unsettled(entries, switch_point) => {
+                let start = out.len();
+                if sparse::write_unsettled(self.precision, entries, out)
+                    > self.precision.sparse_limit(switch_point)
+                {
+                    out.truncate(start);
+                    self.write_dense(out);
+                }
             }
             _ => self.write_dense(out),
         }
@@ -157,7 +181,7 @@ impl<'a> HllView<'a> {
     pub(crate) fn merge_into(&self, registers: &mut [u8]) {
         match self.form {
             Form::Sparse(entries @ [_]) => portable::merge_entries(registers, entries),
-            Form::Sparse(entries) | Form::TwoRuns(entries, _) => {
+            Form::Sparse(entries) | Form::Unsettled(entries, _) => {
                 Kernel::best().merge_entries(registers, entries)
             }
             _ if registers.len() < self.precision.buckets() => dense::fold_into(registers, &self.registers()),

@@ -1,12 +1,54 @@
 //! The inner loops, compiled once per instruction set and picked at run time.
 //!
-//! `portable` holds each loop as plain Rust. The x86 back ends compile those same loops with wider
-//! registers, and replace the nibble merge, which the compiler does not vectorise well, with intrinsics.
+//! `portable` holds each loop as plain Rust, which every back end compiles with its own instructions. `vector` holds
+//! those that depend on the vectors, and a back end is no more than the intrinsics that they ask for.
 //!
 //! In every method `registers` has one byte per bucket, so its length is a power of two from 16 to 65,536.
 #![allow(unsafe_code)]
 
+/// Defines an instruction set: a type that only `detect` makes, with the methods of [`vector::Simd`].
+#[allow(unused_macros)]
+macro_rules! backend {
+    ($name:ident($vector:ty), $detected:ident, [$($feature:tt),*];
+     $(fn $method:ident($($argument:ident: $type:ty),*) -> $result:ty $body:block)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct $name(());
+
+        impl $name {
+            pub fn detect() -> Option<Self> {
+                ($($detected!($feature))&&*).then_some(Self(()))
+            }
+
+            /// Compiles `work`, if it is inlined, with these instructions.
+            #[inline(always)]
+            pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+                #[target_feature($(enable = $feature),*)]
+                fn enabled<R>(work: impl FnOnce() -> R) -> R {
+                    work()
+                }
+                // SAFETY: `detect` has found the features.
+                unsafe { enabled(work) }
+            }
+        }
+
+        impl super::vector::Simd for $name {
+            type Vector = $vector;
+            $(
+                #[inline(always)]
+                fn $method(self, $($argument: $type),*) -> $result {
+                    // SAFETY: as above. The only memory that a body reads is a constant of a vector's size.
+                    unsafe { $body }
+                }
+            )*
+        }
+    };
+}
+
+#[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+mod arm;
 pub(crate) mod portable;
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
+mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -14,6 +56,9 @@ use std::sync::LazyLock;
 
 /// How many bytes ahead to fetch. In a column the next rows follow, and the CPU's own fetching stops at each page.
 pub const READ_AHEAD: usize = 4096;
+
+/// As many sparse entries as fill the widest vector.
+pub type Group = [[u8; 4]; 16];
 
 /// Asks the CPU to start loading this address into its cache. Any address will do.
 #[inline(always)]
@@ -23,11 +68,28 @@ pub fn prefetch<T>(address: *const T) {
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the same holds for this one, whose intrinsic is not stable.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
     let _ = address;
 }
 
-/// A back end that this CPU can run. Holding one is the proof that calling it is safe.
+/// Starts loading what lies [`READ_AHEAD`] past this address. The second-level cache takes more such loads at once.
+#[inline(always)]
+pub fn read_ahead<T>(address: *const T) {
+    let ahead = address.wrapping_byte_add(READ_AHEAD);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `prefetch`.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(ahead.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(ahead);
+}
+
+/// A back end that this CPU can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kernel(Backend);
 
@@ -35,9 +97,26 @@ pub struct Kernel(Backend);
 enum Backend {
     Portable,
     #[cfg(target_arch = "x86_64")]
-    Avx2,
+    Avx2(x86::Avx2),
     #[cfg(target_arch = "x86_64")]
-    Avx512,
+    Avx512(x86::Avx512),
+    #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+    Neon(arm::Neon),
+}
+
+/// Evaluates `$vector` with a back end's instructions as `$simd`, or else `$plain`.
+macro_rules! choose {
+    ($kernel:expr, $plain:expr, |$simd:ident| $vector:expr) => {
+        match $kernel.0 {
+            Backend::Portable => $plain,
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2($simd) => $vector,
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx512($simd) => $vector,
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            Backend::Neon($simd) => $vector,
+        }
+    };
 }
 
 impl Kernel {
@@ -46,75 +125,90 @@ impl Kernel {
         [
             Some(Backend::Portable),
             #[cfg(target_arch = "x86_64")]
-            x86::avx2::is_supported().then_some(Backend::Avx2),
+            x86::Avx2::detect().map(Backend::Avx2),
             #[cfg(target_arch = "x86_64")]
-            x86::avx512::is_supported().then_some(Backend::Avx512),
+            x86::Avx512::detect().map(Backend::Avx512),
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            arm::Neon::detect().map(Backend::Neon),
         ]
         .into_iter()
         .flatten()
         .map(Self)
     }
 
-    /// The fastest back end, detected on the first call.
+    /// The fastest back end, unless the variable `PRESTO_SKETCHES_KERNEL` names another that this CPU can run. It is
+    /// chosen on the first call.
     #[inline]
     pub fn best() -> Self {
-        static BEST: LazyLock<Kernel> =
-            LazyLock::new(|| Kernel::available().last().unwrap_or(Kernel(Backend::Portable)));
+        static BEST: LazyLock<Kernel> = LazyLock::new(|| {
+            let wanted = std::env::var_os("PRESTO_SKETCHES_KERNEL").unwrap_or_default();
+            let named = Kernel::available().find(|kernel| wanted == kernel.name());
+            named.or(Kernel::available().last()).unwrap_or(Kernel(Backend::Portable))
+        });
         *BEST
     }
 
-    /// `portable`, `avx2` or `avx512`.
+    /// `portable`, `avx2`, `avx512` or `neon`.
     pub fn name(self) -> &'static str {
         match self.0 {
             Backend::Portable => "portable",
             #[cfg(target_arch = "x86_64")]
-            Backend::Avx2 => "avx2",
+            Backend::Avx2(_) => "avx2",
             #[cfg(target_arch = "x86_64")]
-            Backend::Avx512 => "avx512",
+            Backend::Avx512(_) => "avx512",
+            #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
+            Backend::Neon(_) => "neon",
         }
+    }
+
+    /// Runs a loop of the caller's with this back end's instructions. Mark the closure `#[inline(always)]`.
+    #[inline(always)]
+    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        choose!(self, work(), |simd| simd.run(work))
     }
 }
 
-/// Makes each loop a method that calls the function of the same name in the kernel's back end.
+/// Makes each loop a method that calls the function of the same name in `$module`.
 macro_rules! dispatch {
-    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+    ($($(#[$doc:meta])* fn $module:ident::$name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
         impl Kernel {$(
             $(#[$doc])*
-            #[inline]
             pub fn $name(self, $($argument: $type),*) $(-> $result)? {
-                match self.0 {
-                    Backend::Portable => portable::$name($($argument),*),
-                    #[cfg(target_arch = "x86_64")]
-                    // SAFETY: `available` makes this variant only after detecting the back end's features.
-                    Backend::Avx2 => unsafe { x86::avx2::$name($($argument),*) },
-                    #[cfg(target_arch = "x86_64")]
-                    // SAFETY: as above.
-                    Backend::Avx512 => unsafe { x86::avx512::$name($($argument),*) },
-                }
+                choose!(self, portable::$name($($argument),*), |simd| {
+                    simd.run(#[inline(always)] move || dispatch!(@$module $name simd $($argument)*))
+                })
             }
         )*}
     };
+    (@portable $name:ident $simd:ident $($argument:ident)*) => { portable::$name($($argument),*) };
+    (@vector $name:ident $simd:ident $($argument:ident)*) => { vector::$name($simd, $($argument),*) };
 }
 
 dispatch! {
     /// Raises each register to `baseline` plus its four-bit delta. The high nibble comes first.
-    fn merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8);
+    fn vector::merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8);
+    /// Sorts sparse entries as little-endian numbers.
+    fn vector::sort_entries(groups: &mut [Group]);
+    /// As [`sort_entries`](Self::sort_entries), for a copy of one group.
+    fn vector::sorted_group(group: &Group) -> Group;
     /// Raises each register to the one in `other`.
-    fn merge_registers(registers: &mut [u8], other: &[u8]);
+    fn portable::merge_registers(registers: &mut [u8], other: &[u8]);
     /// Raises the register of each sparse entry.
-    fn merge_entries(registers: &mut [u8], entries: &[[u8; 4]]);
+    fn portable::merge_entries(registers: &mut [u8], entries: &[[u8; 4]]);
     /// Raises the register of each hash.
-    fn insert_hashes(registers: &mut [u8], hashes: &[u64]);
+    fn portable::insert_hashes(registers: &mut [u8], hashes: &[u64]);
     /// Whether sparse entries ascend by prefix, with no repeat and no impossible run.
-    fn entries_are_valid(entries: &[[u8; 4]]) -> bool;
+    fn portable::entries_are_valid(entries: &[[u8; 4]]) -> bool;
     /// Writes each register's distance from `baseline`, capped at 15, two to a byte.
-    fn pack_deltas(registers: &[u8], deltas: &mut [u8], baseline: u8);
+    fn portable::pack_deltas(registers: &[u8], deltas: &mut [u8], baseline: u8);
     /// The smallest and the largest register.
-    fn range(registers: &[u8]) -> (u8, u8);
+    fn portable::range(registers: &[u8]) -> (u8, u8);
     /// The number of zero registers, and the sum of `2^-register` taken in no particular order.
-    fn zeros_and_sum(registers: &[u8]) -> (usize, f64);
+    fn portable::zeros_and_sum(registers: &[u8]) -> (usize, f64);
     /// Replaces each word by the Murmur3 hash of its eight bytes.
-    fn hash_words(words: &mut [u64]);
+    fn portable::hash_words(words: &mut [u64]);
     /// Replaces each word by the XXH64 hash of its eight bytes.
-    fn hash_distinct_words(words: &mut [u64]);
+    fn portable::hash_distinct_words(words: &mut [u64]);
+    /// Sets `hashes[i]` to the Murmur3 hash of `data[offsets[i]..offsets[i + 1]]`.
+    fn vector::hash_strings(data: &[u8], offsets: &[u64], hashes: &mut [u64]);
 }

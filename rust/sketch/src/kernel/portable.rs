@@ -1,10 +1,10 @@
 //! Each inner loop in plain Rust, shaped so that the compiler vectorises it.
 //!
-//! They are always inlined, so that each x86 back end gets its own copy with its own instructions.
+//! They are always inlined, so that each back end gets its own copy with its own instructions.
 
 use std::hint::black_box;
 
-use super::{READ_AHEAD, prefetch};
+use super::{Group, read_ahead};
 use crate::hll::entry::{self, Entry};
 use crate::{murmur3, xxh64};
 
@@ -14,6 +14,16 @@ pub fn merge_deltas(registers: &mut [u8], deltas: &[u8], baseline: u8) {
         *even = (*even).max(baseline.wrapping_add(pair >> 4));
         *odd = (*odd).max(baseline.wrapping_add(pair & 15));
     }
+}
+
+pub fn sort_entries(groups: &mut [Group]) {
+    groups.as_flattened_mut().sort_unstable_by_key(|&entry| u32::from_le_bytes(entry));
+}
+
+pub fn sorted_group(group: &Group) -> Group {
+    let mut copy = *group;
+    sort_entries(std::slice::from_mut(&mut copy));
+    copy
 }
 
 #[inline(always)]
@@ -33,7 +43,7 @@ pub fn merge_entries(registers: &mut [u8], entries: &[Entry]) {
     // The last group overlaps the one before it, and merging an entry twice does no harm.
     let mut decoded = [0; GROUP];
     for group in entries[..entries.len() - 1].as_chunks::<GROUP>().0.iter().chain([&last_group]) {
-        prefetch(group.as_ptr().cast::<u8>().wrapping_add(READ_AHEAD));
+        read_ahead(group.as_ptr());
         for index in 0..GROUP {
             decoded[index] = entry::register(group[index], precision);
         }
@@ -117,6 +127,15 @@ pub fn hash_words(words: &mut [u64]) {
 #[inline(always)]
 pub fn hash_distinct_words(words: &mut [u64]) {
     in_two_passes(words, xxh64::start_word, xxh64::finish_word);
+}
+
+#[inline(always)]
+pub fn hash_strings(data: &[u8], offsets: &[u64], hashes: &mut [u64]) {
+    for (ends, hash) in offsets[..=hashes.len()].windows(2).zip(hashes) {
+        let string = &data[ends[0] as usize..ends[1] as usize];
+        read_ahead(string.as_ptr());
+        *hash = murmur3::bytes(string);
+    }
 }
 
 /// In one loop the chain of multiplications is too long for the CPU to overlap one word's with the next's.

@@ -1,9 +1,9 @@
-//! Each kernel on each back end that this CPU has, at the default precision: `cargo bench -p presto-sketches`.
+//! Each kernel on each back end that this CPU has, at the default precision: `cargo bench -p presto-sketches-benches`.
 
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
-use presto_sketches::kernel::Kernel;
+use presto_sketches::kernel::{Group, Kernel};
 use presto_sketches::{Hll, Precision};
 
 const BUCKETS: usize = Precision::DEFAULT.buckets();
@@ -38,5 +38,11 @@ fn main() {
     measure(c, "zeros_and_sum", BUCKETS, |k| k.zeros_and_sum(black_box(&other)));
     measure(c, "hash_words", hashes.len(), |k| k.hash_words(black_box(&mut hashes)));
     measure(c, "hash_distinct_words", hashes.len(), |k| k.hash_distinct_words(black_box(&mut hashes)));
+    let groups: Vec<Group> = (0..25).map(|_| std::array::from_fn(|_| rng.u32(..).to_le_bytes())).collect();
+    measure(c, "sort_entries", 400, |k| k.sort_entries(black_box(&mut groups.clone())));
+    let offsets: Vec<u64> =
+        (0..=1024).scan(0, |end, _| Some(std::mem::replace(end, *end + rng.u64(16..=36)))).collect();
+    let data = vec![7; 40 * 1024];
+    measure(c, "hash_strings", hashes.len(), |k| k.hash_strings(&data, &offsets, black_box(&mut hashes)));
     c.final_summary();
 }
