@@ -49,6 +49,9 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
         settings.push(
             "index_granularity = 1024, min_bytes_for_wide_part = 0, min_rows_for_wide_part = 1024".to_owned(),
         );
+    } else if plan.columns.iter().any(Column::has_hll_bytes) {
+        // A granule and a block of dense sketches then stay in the CPU's cache between reading and merging.
+        settings.push("index_granularity = 256, max_compress_block_size = 65536".to_owned());
     }
     let in_partition_key = plan.columns.iter().filter(|column| mentions(&partition_key, &column.name));
     if key.iter().copied().chain(in_partition_key).any(|column| column.column_type.nullable) {
@@ -92,5 +95,7 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
 fn definition(column: &Column) -> String {
     let comment = column.storage().and_then(Storage::comment);
     let comment = comment.map(|text| format!(" COMMENT {}", literal(text))).unwrap_or_default();
-    format!("    {} {}{comment}", identifier(&column.name), column.column_type.name)
+    // LZ4 saves little of such bytes, and takes longer than the rest of a union.
+    let codec = if column.has_hll_bytes() { " CODEC(NONE)" } else { "" };
+    format!("    {} {}{comment}{codec}", identifier(&column.name), column.column_type.name)
 }

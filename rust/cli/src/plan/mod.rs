@@ -71,6 +71,11 @@ impl Column {
         self.is_sum() || matches!(self.role, Role::Sketch { kind: Kind::SetDigest, .. })
     }
 
+    /// Whether Presto's bytes of a HyperLogLog are what is on disk.
+    pub fn has_hll_bytes(&self) -> bool {
+        matches!(self.role, Role::Sketch { kind: Kind::Hll, storage: Storage::Bytes | Storage::State, .. })
+    }
+
     pub fn storage(&self) -> Option<Storage> {
         match self.role {
             Role::Sketch { storage, .. } => Some(storage),

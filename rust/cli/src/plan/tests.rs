@@ -32,12 +32,12 @@ fn a_roll_up_on_a_cluster() {
     `dt` Nullable(Date32),
     `clicks` SimpleAggregateFunction(sum, Nullable(Int64)),
     `spend` SimpleAggregateFunction(sum, Nullable(Float64)),
-    `Users` AggregateFunction(prestoHLLUnion, String)
+    `Users` AggregateFunction(prestoHLLUnion, String) CODEC(NONE)
 )
 ENGINE = ReplicatedAggregatingMergeTree
 PARTITION BY toYYYYMM(dt)
 ORDER BY (`dt`)
-SETTINGS allow_nullable_key = 1
+SETTINGS index_granularity = 256, max_compress_block_size = 65536, allow_nullable_key = 1
 CREATE TABLE IF NOT EXISTS `db`.`t` ON CLUSTER 'it\'s' AS `db`.`t_local`
 ENGINE = Distributed('it\'s', 'db', 't_local', sipHash64(tuple(`dt`)))";
     assert_eq!(ddl::statements(&plan, &shape, &table_name()).join("\n"), expected);
