@@ -2,15 +2,33 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import containment, dashboards, growth, importer, official, overlap, queries, stores
+from benchmarks import (
+    builds,
+    containment,
+    dashboards,
+    growth,
+    importer,
+    official,
+    overlap,
+    queries,
+    storage,
+    stores,
+    sweep,
+    unions,
+    year,
+)
 from benchmarks.report import HEADER, QUERY_LOG, Report
 from harness import ROOT
 from harness.clickhouse import Server
 
 PARTS = {
-    "unions": queries.unions,
-    "builds": queries.builds,
+    "unions": unions.unions,
+    "builds": builds.builds,
+    "sweep": sweep.sweep,
+    "layouts": storage.layouts,
+    "imported": storage.imported,
     "presto": queries.against_presto,
+    "year-presto": year.year,
     "dashboards": dashboards.speed,
     "dashboards-presto": dashboards.against_presto,
     "growth": growth.growth,
@@ -25,8 +43,10 @@ PARTS = {
 ACCURACY = [["containment"], ["overlap"]]
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description="Measures our speed beside the peers'.")
-parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (the default is all), or containment or overlap")
-parser.add_argument("--charts", action="store_true", help="also draw the chart in docs/")
+parser.add_argument(
+    "parts", nargs="*", help=f"some of {', '.join(PARTS)} (the default is all), or containment or overlap"
+)
+parser.add_argument("--charts", action="store_true", help="also draw the charts in docs/")
 options = parser.parse_args()
 if options.parts not in ACCURACY and not set(options.parts) <= set(PARTS):
     parser.error(f"there is no such set of parts: {' '.join(options.parts)}")
@@ -50,5 +70,7 @@ with tempfile.TemporaryDirectory(dir=ROOT / "target") as folder, Server(Path(fol
         print(HEADER)
         for part in options.parts or PARTS:
             PARTS[part](report, server)
-        if options.charts:
+        if options.charts and report.speedups:
             charts.speed(report.speedups, ROOT / "docs/speed.svg")
+        if options.charts and report.grids:
+            charts.heat_map(report.grids, ROOT / "docs/sweep.svg")

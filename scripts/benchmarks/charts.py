@@ -3,23 +3,47 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plot
+from matplotlib.colors import LogNorm
 
 from benchmarks.containment import SEEDS, Percentiles
 from benchmarks.overlap import PERCENTS, Grid
+from harness.clickhouse import NEWEST
 
 plot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False, "axes.spines.right": False})
 
 
-def speed(speedups: list[tuple[str, float, float | None]], path: Path) -> None:
-    labels, ratios, targets = zip(*sorted(speedups, key=lambda row: row[1]), strict=True)
-    figure, axes = plot.subplots(figsize=(10, 5.5), layout="constrained")
-    axes.barh([label.replace("`", "") for label in labels], [ratio - 1 for ratio in ratios], left=1, color="#7aa6d6")
-    axes.plot([target or float("nan") for target in targets], range(len(labels)), "k|", markersize=14, label="target")
-    for row, (ratio, target) in enumerate(zip(ratios, targets, strict=True)):
-        axes.text(1.08 * max(ratio, target or 1), row, f"{ratio:.3g}x", va="center")
-    axes.set(xscale="log", xlabel="times faster", xlim=(0.8, 2 * max(ratios)))
+def speed(speedups: list[tuple[str, float, float]], path: Path) -> None:
+    labels, own, newest = zip(*sorted(speedups, key=lambda row: row[1]), strict=True)
+    figure, axes = plot.subplots(figsize=(10, 1 + 0.42 * len(labels)), layout="constrained")
+    rows = range(len(labels))
+    for ratios, shift, colour, version in [(own, 0.2, "#7aa6d6", "25.8"), (newest, -0.2, "#e0b070", NEWEST)]:
+        places, widths = [row + shift for row in rows], [ratio - 1 for ratio in ratios]
+        axes.barh(places, widths, height=0.4, left=1, color=colour, label=f"on ClickHouse {version}")
+        for place, ratio in zip(places, ratios, strict=True):
+            axes.text(1.05 * max(ratio, 1), place, f"{ratio:.3g}x", va="center", size=8)
+    axes.set_yticks(rows, [label.replace("`", "") for label in labels])
+    axes.set(xscale="log", xlabel="times the peer's speed", xlim=(0.8 * min(1, *own, *newest), 2 * max(own)))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.legend(loc="lower right")
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def heat_map(grids: dict[str, dict[int, dict[str, float]]], path: Path) -> None:
+    figure, panels = plot.subplots(len(grids), figsize=(10, 2.1 * len(grids)), layout="constrained")
+    for axes, (title, grid) in zip(panels, grids.items(), strict=True):
+        labels = list(next(iter(grid.values())))
+        ratios = [[column[label] for column in grid.values()] for label in labels]
+        axes.pcolormesh(range(len(grid)), range(len(labels)), ratios, cmap="RdBu", norm=LogNorm(1 / 16, 16))
+        for row, cells in enumerate(ratios):
+            for column, ratio in enumerate(cells):
+                colour = "black" if 1 / 5 < ratio < 5 else "white"
+                axes.text(column, row, f"{ratio:.2g}", ha="center", va="center", color=colour)
+        axes.set_xticks(range(len(grid)), [f"{size:,}" for size in grid])
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set_title(title)
+    figure.supxlabel(
+        "different values in a group; a cell is our speed as a multiple of the fastest built-in function's"
+    )
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 

@@ -1,7 +1,7 @@
 """approx_distinct, overlaps and SetDigests."""
 
 from benchmarks.data import table
-from benchmarks.official import started
+from benchmarks.engines import newest
 from benchmarks.peer import in_presto
 from benchmarks.queries import check_close
 from benchmarks.report import Report, check, race
@@ -15,23 +15,22 @@ UNION = "SELECT prestoSetDigestCardinality(prestoSetDigestUnion(s)) FROM digests
 
 
 def speed(report: Report, server: Server) -> None:
-    ours, uniq = race(server, COUNT, f"SELECT uniq(x) FROM {table(server, 'integers')}")
-    check_close(ours, server.value("SELECT count() FROM integers"))
-    report.faster("`prestoApproxDistinct(UInt64)`", ours.seconds, "`uniq`", uniq.seconds, 2)
-
     table(server, "days")
-    [triangle] = race(server, TRIANGLE)
+    [triangle] = race(server, TRIANGLE, rounds=3)
     check_close(triangle, sum((365 - later) * max(0, 100000 - 300 * later) for later in range(1, 365)))
     work = f"a retention triangle of 365 days, {PAIRS:,} dense pairs"
     report.within(work, triangle.seconds, "100 µs a pair", PAIRS * 100e-6, 1)
 
-    with started(server) as stock:
+    with newest(server) as stock:
+        peer = f"SELECT uniq(x) FROM {table(server, table(stock, 'integers'))}"
+        runs = race(server, COUNT, peer, (stock, peer))
         stock.raw("CREATE TABLE days (day UInt64, s String) ENGINE = Memory")
         stock.raw("INSERT INTO days FORMAT RowBinary", server.raw("SELECT * FROM days FORMAT RowBinary"))
-        helped, count, uniq = race(stock, TRIANGLE, COUNT, f"SELECT uniq(x) FROM {table(stock, 'integers')}")
-    check((helped.answer, count.answer) == (triangle.answer, ours.answer), "the routes disagree")
+        helped, count, uniq = race(stock, TRIANGLE, COUNT, peer, rounds=3)
+    check((helped.answer, count.answer) == (triangle.answer, runs[0].answer), "the routes disagree")
     report.within(f"the same on {NEWEST} with the helper", helped.seconds, "100 µs a pair", PAIRS * 100e-6, 1)
-    report.faster("`prestoApproxDistinct(UInt64)`", ours.seconds, f"`uniq` on {NEWEST}", uniq.seconds, None)
+    check_close(runs[0], server.value("SELECT count() FROM integers"))
+    report.ahead("`prestoApproxDistinct(UInt64)`", runs, "`uniq`", 2)
     report.faster(f"the same on {NEWEST} with the helper", count.seconds, f"`uniq` on {NEWEST}", uniq.seconds, None)
 
 
@@ -39,6 +38,8 @@ def against_presto(report: Report, server: Server) -> None:
     table(server, "digests")
     [ours] = race(server, UNION)
     with throwaway("presto", PRESTO_HEAP="9G") as cluster:
-        presto = in_presto(cluster, server, "SELECT s FROM digests", "s varbinary", "merge_set_digest(CAST(s AS SetDigest))")
+        presto = in_presto(
+            cluster, server, "SELECT s FROM digests", "s varbinary", "merge_set_digest(CAST(s AS SetDigest))"
+        )
     check(ours.answer == presto.answer, f"we count {ours.answer} in the SetDigests, and Presto {presto.answer}")
     report.faster("union of 1,000 full SetDigests", ours.seconds, "Presto", presto.seconds, 10)

@@ -11,10 +11,12 @@ MIXED = VALUES.format(
     f"multiIf({UNIFORM} < 0.42, 1 + number % 250, {UNIFORM} < 0.71, 256 + number % 255, 600 + number % 999)"
 )
 
-# Each is a Memory table. A name ending in _disk is the same rows in a MergeTree.
+# Each is a Memory table. A name ending in _disk is the same rows in a MergeTree, and one in _year the first 3,650.
 TABLES = {
     "dense": f"SELECT number AS id, arrayReduce('prestoHLL', {DENSE}) AS s FROM numbers_mt(200000)",
     "states": "SELECT id, initializeAggregation('prestoHLLUnionState', s) AS s FROM dense",
+    # It compresses well, as where a key has nearly the same users each day.
+    "repeated": "SELECT 100 * k + arrayJoin(range(100)) AS id, s FROM (SELECT id AS k, s FROM dense WHERE id < 2000)",
     "uniq": f"SELECT number AS id, arrayReduce('uniqHLL12State', {DENSE}) AS s FROM numbers_mt(200000)",
     "sparse": f"SELECT arrayReduce('prestoHLL', {VALUES.format(100)}) AS s FROM numbers_mt(200000)",
     "mixed": f"SELECT arrayReduce('prestoHLL', {MIXED}) AS s FROM numbers_mt(1000000)",
@@ -27,7 +29,8 @@ TABLES = {
     "digests": """SELECT prestoSetDigest(intDiv(number, 10000) * 500 + number % 10000) AS s
         FROM numbers(10000000) GROUP BY intDiv(number, 10000)""",
     # Each has 100,000 users, and shares fewer with each later day.
-    "days": "SELECT number AS day, arrayReduce('prestoHLL', range(number * 300, number * 300 + 100000)) AS s FROM numbers(365)",
+    "days": """SELECT number AS day, arrayReduce('prestoHLL', range(number * 300, number * 300 + 100000)) AS s
+        FROM numbers(365)""",
 }
 
 
@@ -38,8 +41,10 @@ def table(server: Client, name: str) -> str:
     if name.endswith("_disk"):
         server.raw(f"CREATE TABLE {name} ENGINE = MergeTree ORDER BY () AS SELECT * FROM {table(server, name[:-5])}")
         server.raw(f"OPTIMIZE TABLE {name} FINAL")
+    elif name.endswith("_year"):
+        server.raw(f"CREATE TABLE {name} ENGINE = Memory AS SELECT * FROM {table(server, name[:-5])} WHERE id < 3650")
     else:
-        if name == "states":
+        if name in ("states", "repeated"):
             table(server, "dense")
         # Small blocks for the arrays of values, then squashed to the size that a table's reader gives.
         blocks = {"max_block_size": 512, "min_insert_block_size_rows": 8192} if "range(" in TABLES[name] else {}

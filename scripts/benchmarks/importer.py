@@ -125,14 +125,13 @@ def unpatched(report: Report, server: Server) -> None:
                 )
                 report.within("`--unpatched` import", converting.seconds, "a native import", plain.seconds, 2)
             run_import(stock, path, "--unpatched")
-            for name, engine in [("uniq", "Memory"), ("uniq_disk", "MergeTree ORDER BY ()")]:
-                stock.raw(f"CREATE TABLE {name} (s AggregateFunction(uniqHLL12, UInt64)) ENGINE = {engine}")
-                post(stock, f"INSERT INTO {name} FORMAT RowBinary", states)
+            stock.raw("CREATE TABLE uniq_disk (s AggregateFunction(uniqHLL12, UInt64)) ENGINE = MergeTree ORDER BY ()")
+            post(stock, "INSERT INTO uniq_disk FORMAT RowBinary", states)
             for name in ["imported", "uniq_disk"]:
                 stock.raw(f"OPTIMIZE TABLE {name} FINAL")
 
             union = "SELECT prestoHLLUniqCardinality(uniqCombined64MergeState(12)(s)) FROM imported"
-            ours, on_disk, in_memory = race(stock, union, UNIQ_MERGE + "uniq_disk", UNIQ_MERGE + "uniq")
+            ours, on_disk = race(stock, union, UNIQ_MERGE + "uniq_disk")
             check(ours.answer == native.answer, f"the SQL route disagrees on {version}")
             report.within(
                 f"union of `--unpatched` states, stock {version}",
@@ -141,4 +140,3 @@ def unpatched(report: Report, server: Server) -> None:
                 on_disk.seconds,
                 1.3,
             )
-    report.faster("dense union, in memory", native.seconds, f"`uniqHLL12Merge` on {version}", in_memory.seconds, None)

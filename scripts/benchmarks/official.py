@@ -1,15 +1,12 @@
 """Our functions on the newest official engine, with the helper."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from benchmarks.data import table
+from benchmarks.engines import newest
 from benchmarks.importer import post, run_import
 from benchmarks.peer import export, in_presto
 from benchmarks.queries import PRESTO_UNION, UNION, UNIQ_MERGE
 from benchmarks.report import QUERY_LOG, Report, check, peak_memory, race, run_once, seconds
-from harness.clickhouse import HELPER, NEWEST, Server, install_functions, official
+from harness.clickhouse import Server
 from harness.cluster import throwaway
 
 STATES = "SELECT prestoHLLCardinality(prestoHLLUnionMerge(s)) FROM "
@@ -19,14 +16,6 @@ GIGABYTE = 10**9
 ARGUMENTS = {"max_standard_error": "0.023", "standard_deviations": "2", "k": "16", "buckets": "16"}
 ARGUMENTS |= dict.fromkeys(["x", "y", "size", "threshold"], "n") | {"sketches": "[s]"}
 ARGUMENTS |= dict.fromkeys(["sketch", "bytes", "a", "b"], "s")
-
-
-@contextmanager
-def started(server: Server, version: str = NEWEST, config: str = "") -> Iterator[Server]:
-    with official(server.folder / "official", version, HELPER, config) as stock:
-        install_functions(stock)
-        yield stock
-    shutil.rmtree(stock.folder)
 
 
 def copy(server: Server, stock: Server, name: str) -> str:
@@ -46,28 +35,29 @@ def import_states(server: Server, stock: Server) -> None:
 
 
 def speed(report: Report, server: Server) -> None:
-    with started(server) as stock:
+    with newest(server) as stock:
         analysis(report, stock)
         builds(report, server, stock)
         long_tail(report, server, stock)
         unions(report, server, stock)
     # Only a real server has a log of each query's memory.
-    with started(server, "25.8", QUERY_LOG) as stock:
+    with newest(server, "25.8", QUERY_LOG) as stock:
         held(report, server, stock)
 
 
 def analysis(report: Report, stock: Server) -> None:
     """The whole time of a query over no rows, which is mostly its analysis."""
     states = "prestoHLLState(1) AS hll, prestoKHLLState(1, 1) AS khll, prestoHLLToUniq('') AS old"
+    states += ", prestoSetDigestState(1) AS digest"
     stock.raw(f"CREATE TABLE none ENGINE = Memory AS SELECT '' AS s, 1 AS n, {states} LIMIT 0")
     ours = r"notEmpty(create_query) AND NOT startsWith(name, 'prestoHLL_')"
     calls = {}
     for name, signature in stock.rows(
         rf"SELECT name, extract(create_query, ' AS \\(?(.*?)\\)? ->') FROM system.functions WHERE {ours}"
     ):
-        state = "old" if "From" in name else "khll" if "KHLL" in name else "hll"
+        state = "old" if "From" in name else "khll" if "KHLL" in name else "digest" if "Digest" in name else "hll"
         arguments = ((ARGUMENTS | {"state": state})[it] for it in signature.split(", ") if it)
-        calls[name] = f"SELECT ignore({name}({', '.join(arguments)})) FROM none GROUP BY s, n, hll, khll, old"
+        calls[name] = f"SELECT ignore({name}({', '.join(arguments)})) FROM none GROUP BY s, n, hll, khll, old, digest"
     check(len(calls) > 40, "few functions were found")
     times = {name: run.seconds for name, run in zip(calls, race(stock, *calls.values()), strict=True)}
     for name in sorted(times, key=times.__getitem__, reverse=True)[:3]:
@@ -136,7 +126,7 @@ def held(report: Report, server: Server, stock: Server) -> None:
 
 
 def against_presto(report: Report, server: Server) -> None:
-    with started(server) as stock:
+    with newest(server) as stock:
         import_states(server, stock)
         runs = race(stock, STATES + "imported", STATES_ALONE + "imported")
     with throwaway("presto", PRESTO_HEAP="9G") as cluster:

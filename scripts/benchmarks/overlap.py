@@ -24,10 +24,15 @@ Grid = dict[tuple[int, int], dict[int, Errors]]
 def errors(server: Client, smaller: int, larger: int, shared: int) -> Errors:
     """Each seed has a range of integers of its own."""
     sketch = "arrayReduce('prestoHLL', range(number * 10000000 + {0}, number * 10000000 + {0} + {1}))"
-    pairs = f"SELECT {sketch.format(0, smaller)} AS a, {sketch.format(smaller - shared, larger)} AS b FROM numbers_mt({SEEDS})"
+    pairs = f"SELECT {sketch.format(0, smaller)} AS a, {sketch.format(smaller - shared, larger)} AS b"
+    pairs += f" FROM numbers_mt({SEEDS})"
     counts = "prestoHLLCardinality(a), prestoHLLCardinality(b)"
     subtracted = f"plus({counts}) - prestoHLLCardinality(merge_hll([a, b]))"
-    estimates = ["prestoHLLIntersectionCardinality(a, b)", subtracted, f"least(greatest({subtracted}, 0) / 1, least({counts}) / 1)"]
+    estimates = [
+        "prestoHLLIntersectionCardinality(a, b)",
+        subtracted,
+        f"least(greatest({subtracted}, 0) / 1, least({counts}) / 1)",
+    ]
     columns = ", ".join(f"sqrt(avg(pow({estimate} - {shared}, 2))) / {smaller}" for estimate in estimates)
     return Errors(*server.rows(f"SELECT {columns} FROM ({pairs})", max_block_size=4)[0])
 

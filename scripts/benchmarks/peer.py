@@ -22,22 +22,26 @@ def export(server: Server, name: str, select: str) -> Path:
     return server.folder / "clickhouse-data/user_files" / name
 
 
+def hive_table(cluster: Cluster, folder: Path, columns: str) -> str:
+    """Gives Presto a folder of Parquet, and returns the table's name."""
+    for path in [folder, *folder.iterdir()]:
+        path.chmod(0o755)
+    copy = ["docker", "cp", str(folder), f"{cluster.containers('presto')[0]}:/exchange"]
+    subprocess.run(copy, check=True, capture_output=True)
+    cluster.presto.rows("CREATE SCHEMA IF NOT EXISTS hive.bench")
+    location = f"format = 'PARQUET', external_location = 'file:///exchange/{folder.name}'"
+    cluster.presto.rows(f"CREATE TABLE hive.bench.t ({columns}) WITH ({location})")
+    return "hive.bench.t"
+
+
 def in_presto(cluster: Cluster, server: Server, select: str, columns: str, expression: str) -> Run:
     """The best CPU time of three runs over a table in memory, after two to warm up."""
-    path, presto = export(server, "peer/rows", select), cluster.presto
-    path.chmod(0o644)
-    path.parent.chmod(0o755)
-    subprocess.run(
-        ["docker", "cp", path.parent, f"{cluster.containers('presto')[0]}:/exchange"], check=True, capture_output=True
-    )
-    presto.rows("CREATE SCHEMA IF NOT EXISTS hive.bench")
-    location = "format = 'PARQUET', external_location = 'file:///exchange/peer'"
-    presto.rows(f"CREATE TABLE hive.bench.t ({columns}) WITH ({location})")
-    presto.rows("CREATE TABLE memory.default.t AS SELECT * FROM hive.bench.t")
+    presto, stored = cluster.presto, hive_table(cluster, export(server, "peer/rows", select).parent, columns)
+    presto.rows(f"CREATE TABLE memory.default.t AS SELECT * FROM {stored}")
     times = []
     for _ in range(5):
         [[answer]] = presto.rows(f"SELECT cardinality({expression}) FROM memory.default.t")
         times.append(presto.cpu_seconds)
-    for table in ["hive.bench.t", "memory.default.t"]:
+    for table in [stored, "memory.default.t"]:
         presto.rows(f"DROP TABLE {table}")
     return Run(min(times[2:]), answer=str(answer))

@@ -1,11 +1,8 @@
-"""The aggregates, against ClickHouse's own and against Presto."""
-
-import subprocess
-from pathlib import Path
+"""The queries that several parts share, and their race with Presto."""
 
 from benchmarks.data import table
 from benchmarks.peer import in_presto
-from benchmarks.report import Report, Run, check, peak_memory, race
+from benchmarks.report import Report, Run, check, race
 from harness.clickhouse import Server
 from harness.cluster import throwaway
 
@@ -34,64 +31,6 @@ def check_close(ours: Run, truth: float) -> None:
 
 def grouped(count: str, source: str, key: str) -> str:
     return f"SELECT sum(n) FROM (SELECT {count} AS n FROM {source} GROUP BY {key})"
-
-
-def unions(report: Report, server: Server) -> None:
-    for name in ["dense_disk", "uniq_disk", "states_disk"]:
-        table(server, name)
-    truth = server.value("SELECT sum(prestoHLLCardinality(s)) FROM dense")
-    check(server.value("SELECT countIf(length(s) > 2053) FROM dense") > 10000, "few sketches have overflows")
-
-    ours, uniq = race(server, UNION + "dense", UNIQ_MERGE + "uniq")
-    check_close(ours, truth)
-    report.faster("dense union, in memory", ours.seconds, "`uniqHLL12Merge`", uniq.seconds, 50)
-    report.within("dense union, in memory", ours.seconds, "reading as much RAM", read_ram(server), 1.5)
-
-    scans = [UNION + "dense_disk", "SELECT sum(ignore(s)) FROM dense_disk"]
-    scan, alone, parallel, alone_parallel = race(server, *scans, *(sql + TWO_THREADS for sql in scans))
-    check(scan.answer == parallel.answer == ours.answer, "MergeTree and Memory disagree")
-    report.within("dense union, MergeTree", scan.seconds, "reading the column alone", alone.seconds, 1.1)
-    report.faster("dense union, MergeTree, two threads", parallel.seconds, "one thread", scan.seconds, 1.7)
-    report.faster("reading the column alone, two threads", alone_parallel.seconds, "one thread", alone.seconds, None)
-
-    counts = [("prestoHLLCardinality(prestoHLLUnion(s))", "dense"), ("uniqHLL12Merge(s)", "uniq")]
-    groups, uniq = race(server, *(grouped(count, source, "id % 10000") for count, source in counts))
-    check_close(groups, truth)
-    report.faster("dense union, 10,000 groups", groups.seconds, "`uniqHLL12Merge`", uniq.seconds, 15)
-
-    merge = "SELECT prestoHLLCardinality(prestoHLLUnionMerge(s)) FROM states_disk"
-    stored, uniq = race(server, merge, UNIQ_MERGE + "uniq_disk")
-    check(stored.answer == ours.answer, "states and bytes disagree")
-    report.faster("`-Merge` of states, MergeTree", stored.seconds, "`uniqHLL12Merge`", uniq.seconds, 5)
-    on_disk = "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '{}_disk'"
-    sizes = [server.value(on_disk.format(name)) for name in ["states", "dense"]]
-    report.memory("states on disk", sizes[0], "Presto's bytes on disk", sizes[1], 1.01)
-
-
-def read_ram(server: Server) -> float:
-    program = server.folder / "read_ram"
-    flags = ["-O3", "-march=native", "-Wall", "-Wextra", "-Werror"]
-    subprocess.run(["cc", *flags, "-o", program, Path(__file__).with_name("read_ram.c")], check=True)
-    size = server.value("SELECT sum(length(s)) FROM dense")
-    return min(map(float, subprocess.check_output([program, str(size)]).split()))
-
-
-def builds(report: Report, server: Server) -> None:
-    for work, source, target in [("`prestoHLL(UInt64)`", "integers", 4), ("`prestoHLL(String)`", "strings", 1)]:
-        ours, uniq = race(server, BUILD + table(server, source), f"SELECT uniqHLL12(x) FROM {source}")
-        check_close(ours, server.value(f"SELECT count() FROM {source}"))
-        report.faster(work, ours.seconds, "`uniqHLL12`", uniq.seconds, target)
-    one, two = race(server, BUILD + "integers", BUILD + "integers" + TWO_THREADS)
-    check(one.answer == two.answer, "the threads change the answer")
-    report.faster("`prestoHLL(UInt64)`, two threads", two.seconds, "one thread", one.seconds, 1.7)
-
-    counts = ["prestoHLLCardinality(prestoHLL(number))", "uniqHLL12(number)"]
-    statements = [grouped(count, "numbers(5000000)", "number % 1000000") for count in counts]
-    ours, uniq = race(server, *statements)
-    check_close(ours, 5_000_000)
-    report.faster("1,000,000 groups of 5 values", ours.seconds, "`uniqHLL12`", uniq.seconds, 1)
-    peaks = [peak_memory(server, sql) for sql in statements]
-    report.memory("1,000,000 groups of 5 values", peaks[0], "`uniqHLL12`", peaks[1], 1)
 
 
 def against_presto(report: Report, server: Server) -> None:

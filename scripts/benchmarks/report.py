@@ -1,11 +1,12 @@
 """Timing, and the table of results."""
 
+import functools
 import time
 import urllib.parse
 import uuid
 from dataclasses import dataclass, field
 
-from harness.clickhouse import HTTP, Client
+from harness.clickhouse import HTTP, NEWEST, Client
 
 ROUNDS = 9
 QUERY_LOG = "<query_log/><profiles><default><log_queries>0</log_queries></default></profiles>"
@@ -34,14 +35,24 @@ def peak_memory(client: Client, sql: str) -> int:
     return int(client.value(f"SELECT max(memory_usage) FROM system.query_log WHERE query_id = '{query_id}'"))
 
 
-def race(client: Client, *statements: str) -> list[Run]:
-    """The best run of each, after one to warm up. They take turns, so that a busy moment hits all alike."""
-    rounds = [[run_once(client, sql) for sql in statements] for _ in range(1 + ROUNDS)][1:]
+def race(client: Client, *statements: str | tuple[Client, str], rounds: int = ROUNDS) -> list[Run]:
+    """The best run of each, after one to warm up. They take turns, so that a busy moment hits all alike.
+
+    A statement may name a server of its own. It is not charged for that server being slower to answer at all.
+    """
+    entrants = [(client, it) if isinstance(it, str) else it for it in statements]
+    turns = [[run_once(*entrant) for entrant in entrants] for _ in range(1 + rounds)][1:]
     results = []
-    for runs in zip(*rounds, strict=True):
+    for (own, _), runs in zip(entrants, zip(*turns, strict=True), strict=True):
         check(len({run.answer for run in runs}) == 1, "a query gave different answers")
         results.append(min(runs, key=lambda run: run.seconds))
+        results[-1].seconds -= max(0, latency(own) - latency(client))
     return results
+
+
+@functools.cache
+def latency(client: Client) -> float:
+    return min(run_once(client, "SELECT 1").seconds for _ in range(20))
 
 
 def check(condition: bool, problem: str) -> None:
@@ -52,13 +63,21 @@ def check(condition: bool, problem: str) -> None:
 @dataclass
 class Report:
     lines: list[str] = field(default_factory=list)
-    # For the chart: a label, how many times faster we are, and the target.
-    speedups: list[tuple[str, float, float | None]] = field(default_factory=list)
+    # For the chart: a label, and how many times faster we are than 25.8 and than the newest engine.
+    speedups: list[tuple[str, float, float]] = field(default_factory=list)
+    # For the heat map: by panel, group size and row, how many times faster we are.
+    grids: dict[str, dict[int, dict[str, float]]] = field(default_factory=dict)
 
     def faster(self, work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
         ratio = theirs / ours
-        self.speedups.append((f"{work} against {peer}", ratio, target))
         self.add(work, seconds(ours), peer, seconds(theirs), f"{ratio:.3g}x the speed", verdict(target, "≥", ratio))
+
+    def ahead(self, work: str, runs: list[Run], peer: str, target: float | None) -> None:
+        """`runs` are ours, the peer's on 25.8, which the target is for, and the peer's on the newest engine."""
+        ours, own, newest = (run.seconds for run in runs)
+        self.speedups += [(f"{work}, against {peer}", own / ours, newest / ours)]
+        cells = [seconds(ours), f"{peer} on 25.8; {NEWEST}", f"{seconds(own)}; {seconds(newest)}"]
+        self.add(work, *cells, f"{own / ours:.3g}x; {newest / ours:.3g}x the speed", verdict(target, "≥", own / ours))
 
     def within(self, work: str, ours: float, peer: str, theirs: float, target: float | None) -> None:
         ratio = ours / theirs

@@ -87,6 +87,7 @@ class Server(Client):
         self.http_port, self.tcp_port = free_ports(2)
         super().__init__(f"http://127.0.0.1:{self.http_port}")
         self.folder = folder
+        self.variables: dict[str, str] = {}
         self.command = [str(executable), "server", "--config-file=config.xml"]
         ports = f"<http_port>{self.http_port}</http_port><tcp_port>{self.tcp_port}</tcp_port>"
         (folder / "config.d").mkdir(parents=True, exist_ok=True)
@@ -104,7 +105,7 @@ class Server(Client):
         log = self.folder / "server.log"
         # It must find no key of a store, nor look for one beyond this machine.
         env = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-        env["AWS_EC2_METADATA_DISABLED"] = "true"
+        env |= {"AWS_EC2_METADATA_DISABLED": "true"} | self.variables
         with log.open("ab") as output:
             self.process = subprocess.Popen(self.command, cwd=self.folder, env=env, stdout=output, stderr=output)
         deadline = time.monotonic() + 120
