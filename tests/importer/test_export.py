@@ -33,6 +33,13 @@ def test_unpatched_states(db, tmp_path):
     assert db.rows(dense.format("t")) == db.rows(dense.format("v"))
 
 
+def test_an_approx_distinct_state_is_its_count(db, tmp_path):
+    db.raw("CREATE TABLE u ORDER BY () AS SELECT prestoApproxDistinctState(number) AS n, '' AS s FROM numbers(7)")
+    assert '"n" bigint' in exported(db, tmp_path, table="u")["presto"][0]
+    load(db, tmp_path, "--hll", "s")
+    assert db.value("SELECT n FROM t") == 7
+
+
 def test_no_sketch_is_null(db, tmp_path):
     db.raw("CREATE TABLE u ORDER BY () AS SELECT '' AS a, prestoHLLUnionState('') AS b")
     exported(db, tmp_path, "--hll", "a", table="u")
@@ -49,6 +56,7 @@ def test_no_sketch_is_null(db, tmp_path):
         ("number AS n, '' AS k", ["--partition-by", "k"], "would read as NULL"),
         ("number AS n, 1.5 AS k", ["--partition-by", "k"], "a partition must be"),
         ("uniqState(number) AS u", [], "--skip"),
+        ("arrayReduce('groupArrayState', ['text']) AS u", [], "--skip"),
         ("1 AS a, 2 AS A", [], "two columns"),
         ("number AS n, throwIf(number = 900000, 'late') AS x", [], "late"),
     ],

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, BooleanArray};
 use arrow::compute::{CastOptions, cast_with_options, nullif};
 use arrow::datatypes::DataType;
@@ -39,7 +39,11 @@ fn check_sketch(bytes: &[u8]) -> Result<()> {
 impl Column {
     /// A String holds sketches if the user says so or its first value is one, and else text if all of it is UTF-8.
     pub fn new(client: &Client, table: &TableName, column: &TableColumn, is_sketch: bool) -> Result<Self> {
-        let (name, own) = (identifier(&column.name), ColumnType::parse(&column.type_name));
+        let (mut name, mut own) = (identifier(&column.name), ColumnType::parse(&column.type_name));
+        // Presto has no type for this state, only its count.
+        if own.name.starts_with("AggregateFunction(prestoApproxDistinct") {
+            (name, own) = (format!("toInt64(finalizeAggregation({name}))"), ColumnType::parse("Int64"));
+        }
         let (head, arguments) = split_type(&own.name);
         let function = arguments.first().filter(|_| head.ends_with("AggregateFunction")).unwrap_or(&"");
         let first = |condition: &str| {
@@ -133,7 +137,8 @@ impl Column {
                         union.to_bytes()
                     }
                 })
-            }),
+            })
+            .map_err(|error| anyhow!("{error:#}; if it holds no sketches, leave it out with --skip")),
         }
     }
 }
