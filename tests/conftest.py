@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import functools
 import itertools
@@ -9,6 +10,18 @@ from harness.clickhouse import HELPER, NEWEST, Server, install_functions, offici
 from harness.s3 import minio
 
 PREFIXES = (f"p{number}" for number in itertools.count(100))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Of a test marked `sampled(n)`, a quick run takes every nth case."""
+    seen, kept, left = collections.defaultdict(itertools.count), [], []
+    for item in items:
+        marker = item.get_closest_marker("sampled")
+        is_left = marker and not IS_THOROUGH and next(seen[item.function]) % marker.args[0]
+        (left if is_left else kept).append(item)
+    config.hook.pytest_deselected(items=left)
+    items[:] = kept
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,8 @@ OFFICIAL = ["25.8", "26.3", "26.7", NEWEST] if IS_THOROUGH else ["25.8"]
 GOLDEN_OFFICIAL = OFFICIAL if IS_THOROUGH else [NEWEST]
 
 # For system.functions: ours, and no SQL function.
-NATIVE = "(name LIKE 'presto%' OR alias_to LIKE 'presto%') AND empty(create_query)"
+NATIVE = """(name LIKE 'presto%' OR alias_to LIKE 'presto%' OR name IN ('jaccard_index', 'intersection_cardinality'))
+    AND empty(create_query)"""
 
 DATABASES = (f"test_{number}" for number in itertools.count())
 # A max_standard_error for each precision.

@@ -18,7 +18,14 @@ def zookeeper(folder: Path) -> Iterator[str]:
     [port] = free_ports(1)
     settings = ["dataDir=zk", "clientPortAddress=127.0.0.1", f"clientPort={port}", "admin.enableServer=false"]
     (folder / "zoo.cfg").write_text("\n".join([*settings, "forceSync=no"]))
-    command = ["java", "-cp", JAR, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg"]
+    command = [
+        "java",
+        "-XX:TieredStopAtLevel=1",
+        "-cp",
+        JAR,
+        "org.apache.zookeeper.server.ZooKeeperServerMain",
+        "zoo.cfg",
+    ]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as process:
         try:
             while not listens(port):

@@ -23,7 +23,8 @@ WORD = 8
 def vtables(library, classes):
     """For each class, the signature in each slot, read from the library's relocations."""
     extents = {}
-    for line in run("nm", "-DSC", "--defined-only", library).splitlines():
+    symbols = re.findall(r"^.* _ZTV.*$", run("nm", "-DSp", "--defined-only", library), re.M)
+    for line in run("c++filt", input="\n".join(symbols)).splitlines():
         address, size, _, symbol = (line.split(maxsplit=3) + [""])[:4]
         if symbol.removeprefix("vtable for ") in classes:
             # The offset to the top and the type information come before slot 0.

@@ -59,7 +59,7 @@ def test_an_overlap_is_the_same_on_both_machines(program):
     built = [sketch(case) for case in cases("hll_build").values() if case["answers"].get("sketch")]
     calls = block(*(("prestoHLLJaccardIndex", [], pair) for pair in itertools.pairwise(built)))
     ours, here = (subprocess.check_output(it, input=calls) for it in (program, [DIST / "bin/presto-sketch-helper"]))
-    assert len(ours) > 4000 and ours == here
+    assert len(ours) == 9 * (len(built) - 1) > 3000 and ours == here
 
 
 def test_prestos_answers(program):

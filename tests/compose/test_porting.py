@@ -44,7 +44,17 @@ def engines(cluster, routes):
         # The importer wants a sketch in every table.
         query = f"SELECT *, CAST(NULL AS varbinary) AS nothing FROM memory.default.{table}"
         for db in routes.values():
-            load(db, "--presto-url", urls["Trino"], "--query", query, "--hll", "nothing", *SKETCHES.get(table, []), table=table)
+            load(
+                db,
+                "--presto-url",
+                urls["Trino"],
+                "--query",
+                query,
+                "--hll",
+                "nothing",
+                *SKETCHES.get(table, []),
+                table=table,
+            )
     return engines
 
 
@@ -55,7 +65,9 @@ def test_every_kind_of_query_has_a_pair():
 @pytest.mark.parametrize("heading", PAIRS)
 def test_pair(engines, routes, heading):
     theirs, ours, *_ = sql_blocks(PAGE, heading)
-    answers = {name: list(map(engine.rows, theirs)) for name, engine in engines.items() if name in theirs[0].split("\n")[0]}
+    answers = {
+        name: list(map(engine.rows, theirs)) for name, engine in engines.items() if name in theirs[0].split("\n")[0]
+    }
     expected = next(iter(answers.values()))
     answers |= {name: list(map(db.rows, ours)) for name, db in routes.items()}
     assert all(expected) and answers == dict.fromkeys(answers, expected)
@@ -80,7 +92,8 @@ def test_jdbc(engines, routes, tmp_path):
     db, [code] = routes["patched"], code_blocks(PAGE, "Clients", "java")
     (tmp_path / "Copy.java").write_text(f"""import java.sql.*; import java.util.HexFormat;
         class Copy {{ public static void main(String[] urls) throws Exception {{
-            for (String url : urls) try (Connection connection = DriverManager.getConnection(url)) {{ {code} }} }} }}""")
+            for (String url : urls) try (Connection connection = DriverManager.getConnection(url)) {{
+                {code} }} }} }}""")
     db.raw("CREATE TABLE copy (dt Date, users String) ENGINE = Memory")
     urls = [f"jdbc:ch:{db.url}/{db.settings['database']}?use_binary_string={option}" for option in ("true", "false")]
     command = [TOOLS / "trino/lib/jvm/bin/java", "-cp", f"{JDBC}/*", tmp_path / "Copy.java", *urls]

@@ -104,6 +104,7 @@ def test_backup_and_restore(nodes, tpch, kind, suffix):
 
 
 @pytest.mark.parametrize(("service", "moment"), [("replica", "sent"), ("shard1", "answering")])
+@pytest.mark.sampled(2)
 def test_a_replica_is_killed_during_an_import(cluster, nodes, source, service, moment):
     """The import goes to shard1, and the rerun to the other replica."""
     for node in nodes[:2]:

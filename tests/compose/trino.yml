@@ -1,6 +1,9 @@
 # The tests add this to docker-compose.yml.
 services:
   presto:
+    environment:
+      # The queries are short, so the optimising compiler would only take the cores.
+      JAVA_TOOL_OPTIONS: -Xmx3G -XX:TieredStopAtLevel=1
     volumes:
       - ${LAKE}:${LAKE}
 

@@ -11,6 +11,7 @@ PARTS = 8
 
 
 @pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.sampled(5)
 def test_prestos_number(server, part):
     assert len(CASES) > 400
     for index, case in enumerate(CASES[part::PARTS]):

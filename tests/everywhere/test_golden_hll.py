@@ -20,6 +20,7 @@ LONG = {"max_query_size": 10**7}
 
 
 @pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.sampled(7)
 def test_build(server, name):
     case = cases("hll_build")[name]
     recipe, error = case["input"], case["max_standard_error"]
@@ -52,6 +53,7 @@ def through_states(server, name, sketches):
 
 
 @pytest.mark.parametrize("name", cases("hll_merge"))
+@pytest.mark.sampled(3)
 def test_merge(server, name):
     case = cases("hll_merge")[name]
     sketches = inputs(case)

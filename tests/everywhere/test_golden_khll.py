@@ -42,6 +42,7 @@ def check_scalars(client, case):
 
 
 @pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.sampled(5)
 def test_build(client, name):
     case = cases("khll_build")[name]
     recipe = case["input"]
@@ -57,6 +58,7 @@ def test_build(client, name):
 
 
 @pytest.mark.parametrize("name", cases("khll_pairs"))
+@pytest.mark.sampled(3)
 def test_union(client, name):
     case = cases("khll_pairs")[name]
     sketches = inputs(case)
@@ -77,6 +79,7 @@ def test_union(client, name):
 
 
 @pytest.mark.parametrize("name", [name for name, case in cases("khll_pairs").items() if len(case["inputs"]) == 2])
+@pytest.mark.sampled(3)
 def test_pair(client, name):
     case = cases("khll_pairs")[name]
     a, b = map(literal, inputs(case))

@@ -30,6 +30,7 @@ def check_scalars(client, case):
 
 
 @pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.sampled(3)
 def test_build(client, name):
     case = ALL[name]
     recipe = case["input"]

@@ -20,6 +20,7 @@ def engine(request, tmp_path_factory):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("shape", ["partitioned", "sums", *["whole"] * IS_THOROUGH])
+@pytest.mark.sampled(3)
 def test_life_of_a_table(engine, tmp_path, shape, seed):
     Model(
         fresh_database(engine),

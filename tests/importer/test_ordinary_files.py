@@ -54,6 +54,7 @@ def test_recorded_case(db, case):
         (f"a,users\n2024-11-03 01:30:00 America/New_York,{S}\n", [], ["2024-11-03 01:30:00 America/New_York"]),
     ],
 )
+@pytest.mark.sampled(5)
 def test_text_arrives_unchanged(db, tmp_path, text, flags, values):
     load(db, *saved(tmp_path, text), *flags)
     assert [row[0] for row in db.rows("SELECT * EXCEPT users FROM t ORDER BY 1")] == values

@@ -21,6 +21,7 @@ def ids(db):
 @pytest.mark.parametrize("delete", DELETES)
 @pytest.mark.parametrize(("condition", "left"), [("id < 4", range(4, 21)), ("day = 1", range(10, 21)), ("1", [])])
 @pytest.mark.parametrize("shape", [[], BY_DAY, [*BY_DAY, "--key", "day,id"]], ids=["whole", "partitioned", "unions"])
+@pytest.mark.sampled(5)
 def test_deleted_rows_stay_out_until_a_truncate(each, tmp_path, delete, condition, left, shape):
     source = [*days(tmp_path, TWO_DAYS), *shape]
     assert counts(load(each, *source)) == (21, 0, 0)

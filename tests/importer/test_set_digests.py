@@ -26,6 +26,7 @@ def unions(db, suffix="", table="t"):
 
 
 @pytest.mark.parametrize("options", [[], ["--key", "k"]], ids=["rows", "roll-up"])
+@pytest.mark.sampled(3)
 def test_prestos_union_however_often_it_is_run(both, db, tmp_path, source, options):
     summary, rows = load(both, *source, *options), len(CASE["inputs"]) + 2
     assert counts(summary) == (rows, 0, 0) and both.rows(summary["next_query"]) == [[700]]

@@ -35,6 +35,7 @@ def sync(nodes):
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("is_partitioned", [False, True])
+@pytest.mark.sampled(2)
 def test_life_of_a_replicated_table(nodes, tmp_path, is_partitioned, seed):
     clauses = f"{'PARTITION BY day' * is_partitioned} ORDER BY id SETTINGS replicated_deduplication_window = 0"
     nodes[0].raw(f"CREATE TABLE t ({COLUMNS}) ENGINE = ReplicatedMergeTree('/{{database}}/t', '{{replica}}') {clauses}")
@@ -42,7 +43,8 @@ def test_life_of_a_replicated_table(nodes, tmp_path, is_partitioned, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("is_partitioned", [False, True])
+@pytest.mark.parametrize("is_partitioned", [True, False])
+@pytest.mark.sampled(2)
 def test_life_of_a_distributed_table(nodes, tmp_path, is_partitioned, seed):
     where = {"storage": "t_local ON CLUSTER shards", "other": nodes[2], "is_partitioned": is_partitioned}
     Model(nodes[0], tmp_path, f"distributed {is_partitioned} {seed}", ["--cluster", "shards"], **where).run()

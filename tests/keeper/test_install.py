@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from cli import presto_sketch
+from engines import IS_THOROUGH
 from harness import DIST
 from harness.clickhouse import HELPER
 from harness.keeper import zookeeper
@@ -28,7 +29,7 @@ def install(server, *options, status=0):
 
 def test_every_server_gets_the_functions_and_loses_them(start):
     shards = start(HELPER, HELPER)
-    for _ in range(2):
+    for _ in range(1 + IS_THOROUGH):
         assert "Installed every function on the 2 servers of shards" in install(shards[0])
     assert [shard.value("SELECT prestoHLLCardinality(approx_set(1))") for shard in shards] == [1, 1]
     install(shards[1], "--remove")

@@ -7,7 +7,8 @@ from harness.clickhouse import install_functions
 from harness.s3 import SECRET
 
 
-@pytest.mark.parametrize("options", [[], ["--key", "dt,id", "--sum", "n"]], ids=["rows", "sums"])
+@pytest.mark.parametrize("options", [["--key", "dt,id", "--sum", "n"], []], ids=["sums", "rows"])
+@pytest.mark.sampled(2)
 def test_two_shards(servers, nodes, store, options):
     def put(day, ids):
         select = f"SELECT arrayJoin({list(ids)})::Int32 AS id, 1::Int32 AS n, unhex('020C010042342021') AS hll"
@@ -28,7 +29,12 @@ def test_two_shards(servers, nodes, store, options):
     source = [f"s3://lake/{store.prefix}", "--hll", "hll", "--on-server", "--cluster", "shards", *options]
     before = reads()
     assert counts(load(nodes[0], *source, "--partition-by", "dt")) == (160, 0, 0) and totals() == [160, 160]
-    assert all(now > then for now, then in zip(reads(), before, strict=True))
+    # A server takes files as it gets to them, so a busy one may find none left.
+    for tries_left in reversed(range(10)):
+        if all(now > then for now, then in zip(reads(), before, strict=True)):
+            break
+        assert tries_left, "one shard reads everything"
+        load(nodes[0], *source, "--dry-run", table="u")
     nodes[2].raw("ALTER TABLE t_local DROP PARTITION 1")
     added, there, _ = counts(load(nodes[2], *source))
     assert 0 < added < 80 and added + there == 160 and totals() == [160, 160]

@@ -30,7 +30,7 @@ def test_each_spelling_gives_the_native_answer(patched, server):
     pairs = []
     for left, right in re.findall(r"^\| (`.*) \| (.*) \|$", section, re.MULTILINE):
         pairs += zip(*(re.findall(r"`((?:presto|uniq).*?)`", cell) for cell in (left, right)), strict=False)
-    assert len(pairs) == 13
+    assert len(pairs) == 14
     for native, spelled in pairs:
         kind = "prestoKHLL(number, 1)" if "KHLL" in native else "prestoHLL(number)"
         source = f"""(SELECT {kind} AS sketch, prestoHLLState(number) AS state, min(number) AS x, 1 AS y,

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from cli import load, write_csv
-from engines import ERRORS, GOLDEN_OFFICIAL
+from engines import ERRORS, GOLDEN_OFFICIAL, IS_THOROUGH
 from golden_cases import cases, column, inputs, literal, sketch
 from harness import ROOT
 from harness.clickhouse import QueryError, official
@@ -58,14 +58,16 @@ def test_it_refuses_to_hide_the_native_functions(patched):
 @pytest.mark.parametrize("version", GOLDEN_OFFICIAL, scope="package")
 def test_every_golden_build(stock):
     early = 0
-    for name, case in cases("hll_build").items():
+    for index, (name, case) in enumerate(cases("hll_build").items()):
         recipe, error, answers = case["input"], case["max_standard_error"], case["answers"]
+        data = sketch(case) if "sketch" in answers else b""
+        is_early = data[:1] == b"\2" and len(data) // 4 - 1 in EARLY.get(data[1], ())
+        if index % 7 and not (is_early or IS_THOROUGH):
+            continue
         value = column(recipe, "x")
         state = f"prestoHLLState({value})" if error is None else f"prestoHLLStateWith({value}, {error!r})"
         sql = f"SELECT prestoHLLUniqCardinality({state}) FROM numbers_mt({recipe['rows']})"
         if "sketch" in answers:
-            data = sketch(case)
-            is_early = data[:1] == b"\2" and len(data) // 4 - 1 in EARLY.get(data[1], ())
             early += is_early
             expected = answers["p4_cardinality" if is_early else "cardinality"] or 0
             assert stock.value(sql, max_query_size=10**7, max_block_size=max(7, recipe["rows"] // 50)) == expected, name
@@ -98,6 +100,7 @@ def test_every_golden_union_through_the_importer(patched, bare, tmp_path):
 
 
 @pytest.mark.parametrize("precision", [4, 6, 9, 10, 11, 12, 14, 16])
+@pytest.mark.sampled(3)
 def test_the_whole_range_of_the_estimator(patched, bare, tmp_path, precision):
     """Registers as counts up to 10^17 give them, half with the empty string's."""
     rng, sketches, buckets = random.Random(precision), [], 2**precision

@@ -77,6 +77,7 @@ def test_null_constant_and_low_cardinality_arguments(bare):
 
 
 @pytest.mark.parametrize("lazy", ["enable", "disable"])
+@pytest.mark.sampled(2)
 def test_bad_bytes_are_refused_or_counted_as_natively(patched, bare, lazy):
     rng = random.Random(2)
     samples = [data for name, case in cases("malformed").items() if "/hll/" in name for data in inputs(case)]

@@ -37,7 +37,7 @@ def test_build_from_source_makes_a_server_that_passes_the_sql_tests(tree, tmp_pa
         (tmp_path / function).write_text(f'#!/usr/bin/env bash\n{sources}{function} "$@"\n')
         (tmp_path / function).chmod(0o755)
     variables = {"CLICKHOUSE_REPOSITORY": tree.as_uri(), "SOURCE_FOLDER": tmp_path, "CXX": tmp_path / "plain_cxx"}
-    slow = ["everywhere/test_golden", "server/test_cancellation", "server/test_queries.py::test_behaves"]
+    slow = ["everywhere/test_golden", "everywhere/test_queries", "server/test_cancellation", "server/test_queries"]
     skipped = " ".join(f"--deselect=tests/{prefix}" for prefix in slow if not IS_THOROUGH)
     variables["PYTEST_ADDOPTS"] = f"--basetemp={tmp_path}/tests {skipped}"
     options = [f"-DLINK_WITH_ENGINE={tmp_path}/link_with_engine", f"-DPREBUILT={ROOT}/cpp/prebuilt"]

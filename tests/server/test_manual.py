@@ -25,7 +25,8 @@ def test_daily_uniques(db):
 
 def test_pandas(server, db):
     db.raw("""CREATE TABLE daily ENGINE = Memory AS SELECT toDate(number) AS dt,
-        [prestoHLLEmpty(), NULL, arrayReduce('prestoHLL', range(100 * number))][number % 3 + 1] AS users FROM numbers(9)""")
+        [prestoHLLEmpty(), NULL, arrayReduce('prestoHLL', range(100 * number))][number % 3 + 1] AS users
+        FROM numbers(9)""")
     db.raw("CREATE TABLE copy AS daily")
     program = f"""import sys; sys.path.insert(0, {str(TOOLS / "clients")!r})
 import clickhouse_connect

@@ -10,7 +10,7 @@ from engines import IS_THOROUGH
 from golden_cases import cases, literal, sketch
 from harness.clickhouse import QueryError, Server, varint
 
-EACH = 25_000 if IS_THOROUGH else 2_000
+EACH = 25_000 if IS_THOROUGH else 1_000
 EDGES = [0, 1, 2, 3, 4, 15, 16, 17, 38, 39, 62, 63, 127, 128, 255]
 
 

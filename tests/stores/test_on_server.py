@@ -94,6 +94,7 @@ def test_each_route_knows_the_others_rows(db, store, first):
 @pytest.mark.parametrize(
     ("marker", "moment"), [("SELECT `dt`", "sent"), ("ATTACH PARTITION", "sent"), ("ATTACH PARTITION", "instead")]
 )
+@pytest.mark.sampled(5)
 def test_a_kill(db, store, options, marker, moment):
     source = [*days(db, store, {1: range(5), 2: range(5, 9)}), ON, *options]
     with Relay(db.url, 1, moment, lambda: process.kill(), marker=marker.encode()) as relay:

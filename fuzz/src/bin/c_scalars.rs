@@ -122,8 +122,8 @@ fn khll_scalars(sketches: [&[u8]; 2], number: i8) {
 }
 
 fn overlap([a, b]: [&[u8]; 2]) {
-    // SAFETY: the bytes have those lengths.
     let of = |a: &[u8], b: &[u8]| {
+        // SAFETY: the bytes have those lengths.
         value(|out, error| unsafe { psk_hll_overlap(a.as_ptr(), a.len(), b.as_ptr(), b.len(), out, error) })
     };
     let Some(found) = of(a, b) else { return assert!(hll_count(a).and(hll_count(b)).is_none()) };

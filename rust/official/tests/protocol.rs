@@ -62,7 +62,7 @@ fn a_wrong_configuration_is_named() {
     let call = row("version", &[], &[]);
     for (input, cause) in [
         (call.clone(), "is send_chunk_header set?"),
-        ([b"1\n\x02", &call[1..]].concat(), "speak protocol 2"),
+        ([b"1\n\x7f", &call[1..]].concat(), "speak protocol 127"),
         ([b"1\n".to_vec(), row("prestoHLLNext", &[], &[])].concat(), "no operation prestoHLLNext"),
         (b"1\n\x01\xff\xff\xff\xff\x7f".into(), "over the limit of 1 GiB"),
         (b"1\n1\tversion\t[]\t[]\n".into(), "are its format and arguments as documented?"),
