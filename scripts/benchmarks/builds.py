@@ -19,7 +19,7 @@ GROUPS = [
 
 def builds(report: Report, server: Server) -> None:
     with newest(server) as stock:
-        for work, source, target in [("`prestoHLL(UInt64)`", "integers", 4), ("`prestoHLL(String)`", "strings", 3)]:
+        for work, source, target in [("`prestoHLL(UInt64)`", "integers", 4.0), ("`prestoHLL(String)`", "strings", 3)]:
             peer = f"SELECT uniqHLL12(x) FROM {table(stock, source)}"
             runs = race(server, BUILD + table(server, source), peer, (stock, peer))
             check_close(runs[0], server.value(f"SELECT count() FROM {source}"))

@@ -19,7 +19,7 @@ def year(report: Report, server: Server) -> None:
     # A key's days are different sketches, and each sketch serves five or six keys.
     copies = f"SELECT id + 200000 * arrayJoin(range(6)) AS row, s FROM {table(server, 'dense')}"
     rows = f"SELECT toInt32(intDiv(row, {DAYS})) AS k, toInt32(row % {DAYS}) AS day, s FROM ({copies}) WHERE k < {KEYS}"
-    files = [export(server.using(max_block_size=2048), f"year/{half}", f"{rows} AND k % 2 = {half}") for half in (0, 1)]
+    files = [export(server, f"year/{half}", f"{rows} AND k % 2 = {half}") for half in (0, 1)]
     with ExitStack() as stack:
         shards = [stack.enter_context(beside(server, Server(new_folder(server)))) for _ in files]
         for shard, path in zip(shards, files, strict=True):

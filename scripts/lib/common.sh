@@ -29,9 +29,43 @@ need_rust() {
     need objcopy "install binutils"
 }
 
+# meanwhile COMMAND...   Runs it beside what follows. `gather` waits for all such, and fails if one did. Their output is
+# held back until then, so that it does not mix.
+MEANWHILE=()
+meanwhile() {
+    local log
+    log=$(mktemp)
+    # Otherwise it would ignore an interrupt.
+    (
+        trap - INT QUIT
+        "$@"
+    ) >"$log" 2>&1 &
+    MEANWHILE+=("$! $log")
+    trap gather EXIT
+}
+
+gather() {
+    local job status=0
+    for job in "${MEANWHILE[@]}"; do
+        wait "${job%% *}" || status=$?
+        cat "${job#* }" >&2
+        rm "${job#* }"
+    done
+    MEANWHILE=()
+    return "$status"
+}
+
+# Keeps others from installing the tool NAME until this shell ends.
+lock_tool() {
+    mkdir -p "$TOOLS"
+    exec 9>"$TOOLS/$1.lock"
+    flock 9
+}
+
 # Installs scripts/requirements/NAME.txt into $TOOLS/NAME, unless exactly that is there already.
-fetch() {
+fetch() (
     local requirements=$ROOT/scripts/requirements/$1.txt folder=$TOOLS/$1
+    lock_tool "$1"
     cmp -s "$requirements" "$folder/requirements.txt" && return
     need_python
     step "Fetching the pinned $1, once"
@@ -40,11 +74,12 @@ fetch() {
         --only-binary :all: --target "$folder" --requirement "$requirements" >&2 ||
         fail "pip could not install $requirements; its message is above."
     cp "$requirements" "$folder/requirements.txt"
-}
+)
 
 # fetch_conda NAME "PACKAGE..."   Installs those into $TOOLS/NAME, unless exactly they are there already.
-fetch_conda() {
+fetch_conda() (
     local prefix=$TOOLS/$1 packages
+    lock_tool conda
     [[ $(cat "$prefix/pinned" 2>/dev/null) == "$2" ]] && return
     need micromamba "install it, to fetch $2 from conda-forge"
     step "Fetching $2 from conda-forge, once"
@@ -52,9 +87,15 @@ fetch_conda() {
     rm -rf "$prefix"
     micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$prefix" "${packages[@]}" >&2
     echo "$2" >"$prefix/pinned"
-}
+)
 
 fetch_minio() { fetch_conda s3 "minio-server=2025.01.20.14.49.07"; }
+
+# The standard library must come from the same build as the compiler, so this Rust is not the machine's.
+fetch_arm64() {
+    fetch_conda arm64 "rust=1.94.0 rust-std-aarch64-unknown-linux-gnu=1.94.0 gcc_impl_linux-aarch64=15.2.0 \
+sysroot_linux-aarch64=2.28 qemu-execve-aarch64=10.2.2"
+}
 
 build_command() {
     (cd "$ROOT" && cargo build --release --locked -p presto-sketch)

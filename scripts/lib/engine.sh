@@ -9,6 +9,10 @@ need_engine() {
     fi
     grep -qw avx /proc/cpuinfo || fail "The prebuilt ClickHouse engine needs a CPU with AVX, which this one lacks."
     need_rust
+    need_python
+}
+
+fetch_engine() {
     fetch engine
     fetch compiler
 }
