@@ -45,7 +45,9 @@ def main() -> int:
 
     dist = os.path.relpath(DIST)
     print(f"""
-Those servers have stopped. For an official server of your own, docs/deploy.md starts with:
+Those servers have stopped. Before a large import run scripts/build, which optimises presto-sketch.
+
+For an official server of your own, docs/deploy.md starts with:
 
   {dist}/bin/presto-sketch install-functions --url http://localhost:8123
 

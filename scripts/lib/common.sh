@@ -97,9 +97,10 @@ fetch_arm64() {
 sysroot_linux-aarch64=2.28 qemu-execve-aarch64=10.2.2"
 }
 
+# build_command [PROFILE]
 build_command() {
-    (cd "$ROOT" && cargo build --release --locked -p presto-sketch)
-    install -CD "$CARGO_TARGET_DIR/release/presto-sketch" "$DIST/bin/presto-sketch"
+    (cd "$ROOT" && cargo build --profile "${1:-release}" --locked -p presto-sketch)
+    install -CD "$CARGO_TARGET_DIR/${1:-release}/presto-sketch" "$DIST/bin/presto-sketch"
 }
 
 # build_helper TARGET OUTPUT   Static, so that it runs on any Linux of that architecture.
