@@ -1,6 +1,6 @@
 //! The loops that the compiler does not vectorise well, written once over the few instructions that a back end gives.
 
-use super::{Group, portable, read_ahead};
+use super::{Group, READ_AHEAD, portable, read_ahead};
 use crate::murmur3;
 
 /// An instruction set. A value of it is the proof that the CPU has it. Words have 32 bits.
@@ -41,7 +41,8 @@ pub fn merge_deltas<S: Simd>(simd: S, registers: &mut [u8], deltas: &[u8], basel
     let (delta_lines, delta_tail) = deltas.as_chunks::<LINE>();
     let base = simd.splat_byte(baseline);
     for (registers, deltas) in register_lines.iter_mut().zip(delta_lines) {
-        read_ahead(deltas.as_ptr());
+        // Twice as far as elsewhere, since a sketch's end is read before its deltas.
+        read_ahead(deltas.as_ptr().wrapping_add(READ_AHEAD));
         for offset in (0..LINE).step_by(S::BYTES) {
             let halves = simd.nibbles(simd.load(&deltas[offset..]));
             for (registers, deltas) in registers[2 * offset..].chunks_exact_mut(S::BYTES).zip(halves) {
