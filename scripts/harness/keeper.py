@@ -32,7 +32,10 @@ def zookeeper(folder: Path) -> Iterator[str]:
                 if process.poll() is not None:
                     raise RuntimeError(f"ZooKeeper did not start. Is {JAR} there? Debian's zookeeper package has it.")
                 time.sleep(0.1)
-            yield f"""<zookeeper><node><host>127.0.0.1</host><port>{port}</port></node></zookeeper>
+            node = f"<node><host>127.0.0.1</host><port>{port}</port></node>"
+            # Under ZooKeeper's one ready node, the same paths lead elsewhere.
+            yield f"""<zookeeper>{node}</zookeeper>
+                <auxiliary_zookeepers><auxiliary>{node}<root>/zookeeper</root></auxiliary></auxiliary_zookeepers>
                 <distributed_ddl><path>/ddl</path></distributed_ddl>"""
         finally:
             process.kill()

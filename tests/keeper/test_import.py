@@ -7,18 +7,22 @@ import time
 import pytest
 
 from cli import EXECUTABLE, counts, days, load, presto_sketch, target, through
+from engines import IS_THOROUGH
 from harness.clickhouse import NEWEST, official
 from model import SEEDS, Model
 from relay import Relay
 
 COLUMNS = "day UInt8, id UInt32, n UInt8, hll String"
+AUXILIARY = "ReplicatedMergeTree('auxiliary:/{uuid}/{shard}', '{replica}')"
+IN_EACH_KEEPER = pytest.mark.parametrize("engine", ["ReplicatedMergeTree", AUXILIARY], ids=["main", "auxiliary"])
 IDS = "SELECT count(), uniqExact(id) FROM t"
 
 
-def replicate(nodes, clauses="ORDER BY id", columns=COLUMNS):
+def replicate(nodes, clauses="ORDER BY id", columns=COLUMNS, keeper=""):
     """One by one, so that each replica has a UUID of its own."""
+    engine = f"ReplicatedMergeTree('{keeper}/{{database}}/t', '{{replica}}')"
     for node in nodes[:2]:
-        node.raw(f"CREATE TABLE t ({columns}) ENGINE = ReplicatedMergeTree('/{{database}}/t', '{{replica}}') {clauses}")
+        node.raw(f"CREATE TABLE t ({columns}) ENGINE = {engine} {clauses}")
 
 
 def distribute(nodes, key, engine="ReplicatedMergeTree"):
@@ -78,9 +82,10 @@ def test_another_server_finds_the_restored_ledger(nodes, tmp_path, table):
     assert nodes[1].value("SELECT sum(n) FROM t") == 50
 
 
-def test_another_servers_ledger_is_not_taken_for_a_restored_one(nodes, tmp_path):
+@IN_EACH_KEEPER
+def test_another_servers_ledger_is_not_taken_for_a_restored_one(nodes, tmp_path, engine):
     database = nodes[0].settings["database"]
-    distribute(nodes, "id")
+    distribute(nodes, "id", engine)
     load(nodes[0], *days(tmp_path / "a", {1: range(50)}))
     nodes[0].raw(f"BACKUP TABLE {database}.t_local ON CLUSTER shards TO File('{database}')")
     later = days(tmp_path / "b", {1: range(50, 80)})
@@ -90,16 +95,45 @@ def test_another_servers_ledger_is_not_taken_for_a_restored_one(nodes, tmp_path)
     assert counts(load(nodes[1], *later)) == (30, 0, 0) and nodes[1].rows(IDS) == [[80, 80]]
 
 
-def test_a_replica_that_is_behind_is_waited_for(nodes, tmp_path):
-    replicate(nodes, "ORDER BY id SETTINGS replicated_deduplication_window = 0")
+@pytest.mark.parametrize("work", ["FETCHES", "PULLING REPLICATION LOG"])
+@pytest.mark.parametrize("keeper", ["", "auxiliary:"])
+def test_a_replica_that_is_behind_is_waited_for(nodes, tmp_path, work, keeper):
+    replicate(nodes, "ORDER BY id SETTINGS replicated_deduplication_window = 0", keeper=keeper)
     source = days(tmp_path, {1: range(9)})
-    nodes[1].raw("SYSTEM STOP FETCHES t")
+    nodes[1].raw(f"SYSTEM STOP {work} t")
     load(nodes[0], *source)
     late = subprocess.Popen([EXECUTABLE, "import", *source, *target(nodes[1])])
     time.sleep(1)
-    assert late.poll() is None
-    nodes[1].raw("SYSTEM START FETCHES t")
-    assert late.wait() == 0 and nodes[1].rows(IDS) == [[9, 9]]
+    was_waiting = late.poll() is None
+    nodes[1].raw(f"SYSTEM START {work} t")
+    assert late.wait() == 0 and was_waiting and nodes[1].rows(IDS) == [[9, 9]]
+
+
+def test_a_merge_that_is_queued_is_not_waited_for(nodes, tmp_path):
+    replicate(nodes)
+    for id in range(2):
+        load(nodes[0], *days(tmp_path / str(id), {1: [id]}))
+    nodes[1].raw("SYSTEM SYNC REPLICA t")
+    nodes[1].raw("SYSTEM STOP MERGES t")
+    nodes[0].raw("OPTIMIZE TABLE t FINAL")
+    nodes[0].raw("ALTER TABLE t UPDATE n = 2 WHERE id = 0", mutations_sync=1)
+    assert counts(load(nodes[1], *days(tmp_path / "2", {1: [2]}))) == (1, 0, 0)
+    queue = nodes[1].rows(
+        "SELECT type FROM system.replication_queue WHERE database = currentDatabase() AND table = 't'"
+    )
+    assert ["MERGE_PARTS"] in queue and ["MUTATE_PART"] in queue
+
+
+def test_copies_started_together_on_two_servers(nodes, tmp_path):
+    """Each must see the other's claim, which may be only a millisecond old."""
+    replicate(nodes, "ORDER BY id SETTINGS replicated_deduplication_window = 0")
+    rounds = 100 if IS_THOROUGH else 15
+    for id in range(rounds):
+        source = days(tmp_path / str(id), {1: [id]})
+        copies = [subprocess.Popen([EXECUTABLE, "import", *source, *target(node)]) for node in nodes[:2]]
+        assert [copy.wait() for copy in copies] == [0, 0]
+    nodes[0].raw("SYSTEM SYNC REPLICA t")
+    assert nodes[0].rows(IDS) == [[rounds, rounds]]
 
 
 def test_a_new_roll_up_on_a_cluster(nodes, tmp_path):
@@ -133,8 +167,9 @@ def test_a_shard_dies_during_an_import(servers, nodes, tmp_path):
     assert nodes[0].rows(IDS) == [[900, 900]]
 
 
-def test_replacing_empties_a_shard_with_no_new_rows(nodes, tmp_path):
-    distribute(nodes, "id")
+@IN_EACH_KEEPER
+def test_replacing_empties_a_shard_with_no_new_rows(nodes, tmp_path, engine):
+    distribute(nodes, "id", engine)
     load(nodes[0], *days(tmp_path, {1: range(10), 2: range(10, 20)}))
     assert load(nodes[0], *days(tmp_path / "new", {1: [100]}), "--replace")["partitions_replaced"] == 1
     sync(nodes)
@@ -148,9 +183,10 @@ def test_replicas_that_do_not_replicate_are_named(nodes, tmp_path):
     assert not summary["exactly_once"] and "do not replicate" in summary["warnings"][-1]
 
 
-def test_the_newest_engine_in_front_of_shards(servers, nodes, tmp_path):
+@IN_EACH_KEEPER
+def test_the_newest_engine_in_front_of_shards(servers, nodes, tmp_path, engine):
     """Embedded, it cannot hold a replicated table or be a shard."""
-    distribute(nodes, "id")
+    distribute(nodes, "id", engine)
     cluster = (servers[0].folder / "config.d/cluster.xml").read_text().removeprefix("<clickhouse>")
     with official(tmp_path / "server", NEWEST, config=cluster.removesuffix("</clickhouse>")) as server:
         front, database = server.using(database="default"), nodes[0].settings["database"]
@@ -161,3 +197,6 @@ def test_the_newest_engine_in_front_of_shards(servers, nodes, tmp_path):
         assert counts(load(front, *source)) == (15, 15, 0)
         nodes[0].raw("ALTER TABLE t_local ON CLUSTER shards DROP PARTITION 1", alter_sync=2)
         assert counts(load(front, *source)) == (10, 20, 0) and front.rows(IDS) == [[30, 30]]
+        # The front has no replica of its own to tell it which Keeper to ask.
+        shards = front.rows("SELECT DISTINCT shard FROM _presto_ledger_t WHERE kind = 'shard' ORDER BY shard")
+        assert shards == [[1], [2]]

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::destination::{Destination, Place, SAME_REPLICAS};
 use super::history::Blocks;
-use crate::clickhouse::table::{Table, TableName};
+use super::replica;
+use crate::clickhouse::table::Table;
 use crate::clickhouse::types::split_type;
 use crate::clickhouse::{Client, literal};
-use crate::retry::{Cause, Passing};
 
 pub struct Census {
     pub parts: Parts,
@@ -43,7 +43,7 @@ impl Census {
     pub fn take(client: &Client, destination: &Destination<'_>) -> Result<Self> {
         let (storage, is_it) = (destination.table.storage(), destination.storage.is_it());
         catch_up(client, destination)?;
-        let identity = identity(storage, &destination.storage);
+        let identity = replica::identity(storage, &destination.storage);
         let identities = destination.on_shards(client, &identity)?.into_iter().collect();
         // Parts come first, so that a DELETE that has emptied them is always among the mutations.
         let parts = parts(client, destination)?;
@@ -76,20 +76,6 @@ impl Census {
     }
 }
 
-/// A query for something that changes when a table is dropped and made again, and is the same on every replica.
-pub fn identity(table: &Table, name: &TableName) -> String {
-    let is_it = name.is_it();
-    if table.is_replicated() {
-        // Replicas that were created one by one have UUIDs of their own.
-        format!(
-            "SELECT toString(czxid) AS identity FROM system.zookeeper WHERE name = 'log' \
-             AND path IN (SELECT zookeeper_path FROM system.replicas WHERE {is_it})"
-        )
-    } else {
-        format!("SELECT toString(uuid) AS identity FROM system.tables WHERE {is_it}")
-    }
-}
-
 pub fn parts(client: &Client, destination: &Destination<'_>) -> Result<Parts> {
     let sql = format!(
         "SELECT any({}) AS place, partition_id, min(min_block_number) AS first, max(max_block_number) AS last, \
@@ -108,35 +94,7 @@ pub fn parts(client: &Client, destination: &Destination<'_>) -> Result<Parts> {
 /// Waits until the replicas that we ask have all that the others were given.
 pub fn catch_up(client: &Client, destination: &Destination<'_>) -> Result<()> {
     let (table, name) = (destination.table.storage(), &destination.storage);
-    wait_for_replica(client, table, name, |sql| {
-        Ok(destination.on_shards::<(u32, String)>(client, sql)?.len())
-    })
-}
-
-/// `count` runs a query wherever the table is, and counts the rows.
-pub fn wait_for_replica(
-    client: &Client,
-    table: &Table,
-    name: &TableName,
-    count: impl Fn(&str) -> Result<usize>,
-) -> Result<()> {
-    if table.is_shared() {
-        return client.execute(&format!("SYSTEM SYNC REPLICA {name} LIGHTWEIGHT"));
-    }
-    let is_behind = format!(
-        "SELECT replica_name FROM system.replicas WHERE {} AND (is_readonly OR zookeeper_exception != '' \
-         OR log_max_index > 0 AND log_pointer <= log_max_index OR queue_size > merges_in_queue + part_mutations_in_queue)",
-        name.is_it()
-    );
-    client.retry.run(|| {
-        if table.is_replicated() && count(&is_behind)? > 0 {
-            bail!(Passing(
-                Cause::Busy(None),
-                format!("this replica of {name} is behind the others, or has lost Keeper")
-            ));
-        }
-        Ok(())
-    })
+    replica::wait(client, table, name, |sql| Ok(destination.on_shards::<(u32, String)>(client, sql)?.len()))
 }
 
 impl Mutation {

@@ -19,6 +19,7 @@ mod load;
 mod pieces;
 mod probe;
 mod replace;
+mod replica;
 mod selected;
 mod stage;
 mod store;

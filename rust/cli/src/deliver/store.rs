@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::census;
 use super::destination::{Destination, Place};
 use super::history::Step;
+use super::replica;
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Request, literal};
 
@@ -80,13 +80,13 @@ impl Store {
 
     /// Something that changes when the ledger is restored, and its last step.
     pub fn identity_and_step(&self) -> Result<(String, Step)> {
-        let identity = census::identity(&self.table, &self.name);
+        let identity = replica::identity(&self.table, &self.name);
         let sql = format!("SELECT ({identity}), max(step) FROM {} WHERE kind != 'run'", self.name);
         self.client.rows(&sql)?.pop().context("the ledger is gone")
     }
 
     pub fn catch_up(&self) -> Result<()> {
-        census::wait_for_replica(&self.client, &self.table, &self.name, |sql| {
+        replica::wait(&self.client, &self.table, &self.name, |sql| {
             Ok(self.client.rows::<(String,)>(sql)?.len())
         })
     }
