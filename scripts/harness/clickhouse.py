@@ -128,12 +128,13 @@ class Server(Client):
 
 
 class Embedded(Server):
-    """Stock ClickHouse 26, which is published only as a library, behind embedded.py's HTTP port."""
+    """Stock ClickHouse 26, which is published only as a library. From 26.7 it listens with its own HTTP handler."""
 
     def __init__(self, folder: Path, version: str, config: str = "") -> None:
         super().__init__(folder, config=config)
-        script = Path(__file__).with_name("embedded.py")
+        script = Path(__file__).with_name("front.py" if version == "26.3" else "embedded.py")
         self.command = [sys.executable, "-I", str(script), str(TOOLS / f"engine-{version}"), str(self.http_port)]
+        (folder / "config.xml").write_text("<clickhouse><listen_host>127.0.0.1</listen_host></clickhouse>")
 
 
 def official(folder: Path, version: str = NEWEST, helper: Path | None = None, config: str = "") -> Server:
