@@ -3,7 +3,7 @@
 --   prestoHLLState(x)                          aggregate: the values, hashed as Presto's approx_set hashes them
 --   prestoHLLStateWith(x, max_standard_error)  the same, at another precision
 --   prestoHLLUniqCardinality(state)            Presto's count
---   prestoHLLFromUnpatched(state)              a state of unpatched.sql, as one that prestoHLLState can join
+--   prestoHLLFromUnpatched(state)              what `presto-sketch migrate` makes of a dense-only state
 --
 -- A sketch of precision p is a uniqCombined64(K) state, where K = max(p + 2, 12). Unite states with
 -- uniqCombined64MergeState(K), and never with states that ClickHouse hashed itself. ClickHouse's own count of one is
@@ -87,7 +87,7 @@ CREATE OR REPLACE FUNCTION prestoHLL_mix AS (word) -> bitXor(word, bitShiftRight
 CREATE OR REPLACE FUNCTION prestoHLL_unhashed AS (word) ->
     prestoHLL_mix(prestoHLL_mix(prestoHLL_mix(word) * 0x9CB4B2F8129337DB) * 0x4F74430C22A54005);
 
--- At K = 12 the argument is an Int64, so that the type differs from that of unpatched.sql.
+-- At K = 12 the argument is an Int64, so that the type differs from that of a dense-only state.
 CREATE OR REPLACE FUNCTION prestoHLL_stateOfHashes AS (hashes, is_present, p, k) -> uniqCombined64StateIf(k)(
     CAST(
         arrayMap(_key -> prestoHLL_unhashed(_key),
@@ -117,11 +117,11 @@ CREATE OR REPLACE FUNCTION prestoHLLStateWith AS (x, max_standard_error) ->
 
 CREATE OR REPLACE FUNCTION prestoHLL_isDenseState AS (b) -> startsWith(b, '\x03');
 
--- A state of unpatched.sql is empty or dense, and uses all 4096 registers.
+-- A dense-only state, of `import --unpatched` in release 0.1.0, is empty or dense, and uses all 4096 registers.
 CREATE OR REPLACE FUNCTION prestoHLL_isUnpatched AS (b) ->
     b = '\x01\x00' OR (length(b) = 3291 AND prestoHLL_isDenseState(b));
 
--- K, or 0 for any other type, that of unpatched.sql included.
+-- K, or 0 for any other type, that of a dense-only state included.
 CREATE OR REPLACE FUNCTION prestoHLL_stateBits AS (type_name) -> toUInt8OrZero(extract(
     replaceOne(type_name, '(12), UInt64', ''), 'AggregateFunction\\(uniqCombined64\\((1[2-8])\\), U?Int64\\)'));
 
@@ -237,7 +237,7 @@ CREATE OR REPLACE FUNCTION prestoHLLUniqCardinality AS (state) ->
     arrayMap(_s -> prestoHLL_withPrecision(_s.1, _s.2, _s.3),
     arrayMap((_b, _k) -> prestoHLL_withKeys(_b, _k), [CAST(state, 'String')], [prestoHLL_stateBits(toTypeName(state))])))))))[1];
 
--- Moving a state of unpatched.sql. Its registers become the second quarter of 16,384, and its counts follow.
+-- Moving a dense-only state. Its registers become the second quarter of 16,384, and its counts follow.
 
 CREATE OR REPLACE FUNCTION prestoHLL_widened AS (registers) -> concat(
     '\x03',

@@ -69,11 +69,25 @@ def write_csv(path, header, rows, **dialect):
     return path
 
 
-def days(folder, ids_by_day):
-    """Writes a file for each day, and returns the arguments that import the folder."""
+def days(folder, ids_by_day, name="f"):
+    """Writes a file in a Hive folder for each day, and returns the arguments that import the folder."""
     for day, ids in ids_by_day.items():
-        write_csv(folder / f"{day}.csv", ["day", "id", "n", "hll"], [[day, id, 1, "AgwAAA=="] for id in ids])
+        write_csv(folder / f"day={day}/{name}", ["id", "n", "hll"], [[id, 1, "AgwAAA=="] for id in ids])
     return [folder, "--hll", "hll"]
+
+
+def dated(path, ids_by_day):
+    """Writes one file whose only date column is `dt`, a day of March 2024, and returns the arguments that import it."""
+    rows = [[f"2024-03-{day:02}", id, 1, "AgwAAA=="] for day, ids in ids_by_day.items() for id in ids]
+    return [write_csv(path, ["dt", "id", "n", "hll"], rows), "--hll", "hll"]
+
+
+def ids(db, table="t"):
+    return db.value(f"SELECT arraySort(groupArray(id)) FROM {table}")
+
+
+def tables(db):
+    return [name for [name] in db.rows("SHOW TABLES")]
 
 
 def hll(server, count, error=0.01625, start=0):

@@ -1,198 +1,399 @@
-"""The life of a table as a seeded sequence of events, checked against a plain set of the rows that should be in it."""
+"""The life of a source and its table as a seeded sequence of events, checked against plain sets of rows.
 
+After each run the table holds what docs/reruns.md says, or the run has stopped and the table is as it was.
+"""
+
+import copy
+import itertools
+import json
+import os
 import random
 import subprocess
 import uuid
-from collections import namedtuple
+from dataclasses import dataclass, field
 
-from cli import EXECUTABLE, load, target, write_csv
+from cli import EXECUTABLE, write_csv
 from engines import IS_THOROUGH
 from harness.clickhouse import Client
-from relay import Relay
+from relay import INSERT, Relay
 
-SEEDS = range(3 if IS_THOROUGH else 1)
-EVENTS = 40
-DAYS = [1, 2, 3]
-Row = namedtuple("Row", ["day", "id"])
+SEEDS = range(int(os.environ.get("MODEL_SEEDS", 3 if IS_THOROUGH else 1)))
+SUMS = ["--key", "day,id", "--sum", "n"]
+REPLACE, FORCE = ["--replace"], ["--replace", "--force"]
+# Other writers' ids are above it.
+FOREIGN = 1_000_000
+# The day of other writers' rows that the source never has.
+OWN_DAY = 0
+
+
+class Folder:
+    """CSV files on disk."""
+
+    def __init__(self, folder):
+        self.folder, self.routes = folder, [[]]
+
+    def address(self, key):
+        return str(self.folder / key)
+
+    def put(self, key, ids, is_reordered):
+        step = -1 if is_reordered else 1
+        write_csv(self.folder / key, ["id", "n", "hll"][::step], [[id, 1, "AgwAAA=="][::step] for id in ids])
+
+    def remove(self, key):
+        (self.folder / key).unlink()
+
+
+class Bucket:
+    """Parquet on S3, which the importer or the server reads."""
+
+    def __init__(self, db, store):
+        self.db, self.store, self.routes = db, store, [[], ["--on-server"]]
+
+    def address(self, key):
+        return f"s3://lake/{self.store.prefix}/{key}"
+
+    def put(self, key, ids, is_reordered):
+        columns = [f"arrayJoin({list(ids)})::Int64 AS id", "1::Int64 AS n", "unhex('020C010042342021') AS hll"]
+        select = f"SELECT {', '.join(columns[:: -1 if is_reordered else 1])} FORMAT Parquet"
+        self.store.put(f"{self.store.prefix}/{key}", self.db.raw(select, output_format_parquet_string_as_string=0))
+
+    def remove(self, key):
+        self.store.request("DELETE", f"{self.store.prefix}/{key}")
+
+
+@dataclass
+class Day:
+    """What is known of a day in the table."""
+
+    held: set = field(default_factory=set)
+    foreign: set = field(default_factory=set)
+    # The ids of each file as it was loaded, by its key. None if the rows have no load ids and were not adopted.
+    files: dict | None = field(default_factory=dict)
+    is_adopted: bool = False
+
+    @property
+    def loaded(self):
+        return self.held if self.files is None else set().union(*self.files.values())
 
 
 class Model:
-    """`db` has no table yet, or an empty one. `storage` names the table with the parts, and any ON CLUSTER."""
+    """`storage` is the table that has the parts, with any ON CLUSTER. `others` are more ways to reach the table."""
 
-    def __init__(self, db, folder, seed, options=(), *, is_partitioned, storage="t", other=None, crash=None):
-        self.db, self.other, self.crash, self.storage = db, other or db, crash, storage
-        self.random, self.is_partitioned = random.Random(seed), is_partitioned
-        self.options = ["--hll", "hll", *options, *["--partition-by", "day"] * is_partitioned]
-        self.cluster = storage.partition(" ")[2]
-        self.files = {}
-        for number in range(6):
-            days = self.random.sample(DAYS, self.random.randint(1, 3))
-            rows = {Row(day, number * 100 + day * 10 + index) for day in days for index in range(4)}
-            path = write_csv(folder / f"f{number}", ["day", "id", "n", "hll"], [[*row, 1, "AgwAAA=="] for row in rows])
-            self.files[path] = rows
-        self.table = set()
-        # Loaded since their partition was last dropped, and so never loaded again.
-        self.loaded = set()
-        # Matched by some DELETE, or replaced. A drop or a restore may hide whether they should come back.
-        self.condemned, self.open = set(), set()
-        # Brought back by a restore after a drop, so that the ledger has forgotten them.
-        self.revived = set()
-        # By any import; and anew, by a drop or a --replace.
-        self.offered, self.asked_for = set(), set()
-        self.backup = None
+    def __init__(self, db, files, seed, options=(), *, storage="t", others=(), crash=None, without=()):
+        self.db, self.files, self.storage, self.urls, self.crash = db, files, storage, [db.url, *others], crash
+        self.random, self.numbers = random.Random(seed), itertools.count(1)
+        self.options, self.is_roll_up = ["--hll", "hll", *options], "--key" in options
+        self.name, self.cluster, self.root = "t", storage.partition(" ")[2], "a"
+        self.source, self.table, self.backup = {}, {}, None
+        self.without = {*without, *["restart"] * (not crash)}
 
     def run(self):
-        events = [self.load] * 4 + [self.kill] * 3 + [self.delete, self.replace, self.drop, self.save, self.restore] * 2
-        self.load()
-        for _ in range(EVENTS):
-            event = self.random.choice([*events, self.race])
-            print(event.__name__)
-            event()
-            assert self.stored() == self.table
-        self.load(list(self.files))
+        """Each event happens at least once, in any order."""
+        of_source = ["new_day", "late_file", "compact", "rewrite", "lose_file", "lose_day", "move"]
+        of_table = ["foreign", "delete", "drop", "truncate", "rename", "copy", "save", "restore", "restart"]
+        of_runs = ["race", "late_insert", "other_file", "wrong_key", *["kill"] * 4]
+        events = [name for name in [*of_source * 2, *of_table, "foreign", *of_runs] if name not in self.without]
+        for _ in range(3):
+            self.new_day()
+        self.load([])
+        for name in self.random.sample(events, len(events)):
+            print(name)
+            getattr(self, name)()
+            self.check()
+            if self.random.random() < 0.5:
+                self.load(self.flags())
+        self.load([*FORCE, "--delete"])
+        assert {day: it.held for day, it in self.table.items() if it.held} == {
+            day: self.rows_of(day) for day in self.source
+        }
 
-    def sql(self, statement):
+    # The source changes.
+
+    def rows_of(self, day):
+        return set().union(*self.source[day].values())
+
+    def some_day(self):
+        return self.random.choice(sorted(self.source))
+
+    def fresh_ids(self):
+        return {next(self.numbers) for _ in range(self.random.randint(4, 6))}
+
+    def put(self, day, ids, key=None):
+        key = key or f"{self.root}/day={day}/f{next(self.numbers)}"
+        self.files.put(key, self.random.sample(sorted(ids), len(ids)), self.random.random() < 0.3)
+        self.source.setdefault(day, {})[key] = ids
+
+    def remove(self, day, keys=None):
+        for key in list(keys or self.source[day]):
+            self.files.remove(key)
+            del self.source[day][key]
+
+    def new_day(self):
+        day = next(self.numbers)
+        for _ in range(self.random.randint(1, 2)):
+            self.put(day, self.fresh_ids())
+
+    def late_file(self):
+        self.put(self.some_day(), self.fresh_ids())
+
+    def compact(self, day=None):
+        day = day or self.some_day()
+        ids = self.rows_of(day)
+        self.remove(day)
+        self.put(day, ids)
+
+    def rewrite(self):
+        day = self.some_day()
+        key, ids = self.random.choice(sorted(self.source[day].items()))
+        if self.random.random() < 0.5:
+            self.remove(day, [key])
+            key = None
+        self.put(day, set(sorted(ids)[2:]) | self.fresh_ids(), key)
+
+    def lose_file(self):
+        day = self.some_day()
+        if len(self.source[day]) > 1:
+            self.remove(day, [self.random.choice(sorted(self.source[day]))])
+
+    def lose_day(self):
+        self.new_day()
+        day = self.some_day()
+        self.remove(day)
+        del self.source[day]
+
+    def move(self):
+        """What left the old folder has not left the new one, so that is settled first."""
+        self.load([*FORCE, "--delete"])
+        self.root, self.backup = f"a{next(self.numbers)}", None
+        for day in self.source:
+            self.compact(day)
+        assert self.load([])["rows_added"] == 0
+
+    # The table changes.
+
+    def sql(self, statement, client=None):
         print(" ", statement)
-        self.db.raw(statement, mutations_sync=2, alter_sync=2, distributed_ddl_output_mode="none")
+        (client or self.db).raw(statement, mutations_sync=2, alter_sync=2, distributed_foreground_insert=1)
 
-    def stored(self):
-        if self.other is not self.db:
-            table = self.storage.split()[0]
-            self.db.raw(f"SYSTEM SYNC REPLICA {self.cluster} {self.db.settings['database']}.{table} LIGHTWEIGHT")
-        rows = self.db.rows("SELECT day, id, sum(n) FROM t GROUP BY day, id")
-        assert [row for row in rows if row[2] != 1] == [], "these rows are there twice"
-        return {Row(day, id) for day, id, _ in rows}
+    @property
+    def parts(self):
+        return self.storage if self.cluster else self.name
 
-    def choose(self):
-        paths = self.random.sample(list(self.files), self.random.randint(1, 3))
-        print(" ", [path.name for path in paths])
-        return paths
-
-    def rows_of(self, paths):
-        return set().union(*(self.files[path] for path in paths))
-
-    def command(self, paths, *options, url=None):
-        client = self.random.choice([self.db, self.other])
-        arguments = [*paths, *self.options, *options, "--retries", "0", "--url", url or client.url, *target(client)[2:]]
-        return [EXECUTABLE, "import", *arguments]
-
-    def accept(self, paths, is_finished):
-        """Checks what an import has added, and returns that."""
-        offered, now = self.rows_of(paths), self.stored()
-        self.offered |= offered
-        added, wanted = now - self.table, offered - self.loaded
-        assert self.table <= now and added <= wanted | (offered & self.open)
-        assert wanted - self.open <= added or not is_finished
-        self.table, self.loaded, self.open = now, self.loaded | added, self.open - added
-        return added
-
-    def load(self, paths=None):
-        paths = paths or self.choose()
-        summary = load(self.random.choice([self.db, self.other]), *paths, *self.options)
-        print(" ", summary["warnings"][1:])
-        there = self.rows_of(paths) & self.table
-        assert summary["rows_added"] == len(self.accept(paths, is_finished=True))
-        assert summary["rows_already_there"] == len(there)
-        assert summary["rows_removed"] == len(self.rows_of(paths) - self.table)
-        assert not (summary["exactly_once"] and summary["rows_removed"])
-        names = "SELECT name FROM system.tables WHERE database = currentDatabase() AND name LIKE '%stage%'"
-        assert self.db.rows(names) == []
-
-    def race(self):
-        paths = self.choose()
-        copies = [subprocess.Popen(self.command(paths), stdout=subprocess.DEVNULL) for _ in range(2)]
-        assert [copy.wait() for copy in copies] == [0, 0]
-        self.accept(paths, is_finished=True)
-
-    def cut_off(self, paths, *options):
-        """Kills the importer or the server at one of the importer's writes."""
-        kills_server = self.crash and self.random.random() < 0.25
-        markers = [
-            b"FORMAT%20ArrowStream",
-            b"_presto_ledger_t%60%20%28kind",
-            *[b"REPLACE PARTITION"] * 2 * len(options),
-        ]
-        marker, moment = self.random.choice(markers), self.random.choice(["sending", "sent", "answering"])
-        count = self.random.randint(1, 4 if b"ledger" in marker else 2 if b"REPLACE" in marker else 1)
-        print(" ", marker, count, moment, "server" if kills_server else "importer")
-        action = self.crash if kills_server else lambda: importer.kill()
-        with Relay(self.db.url, count, moment, action, marker) as relay:
-            importer = subprocess.Popen(self.command(paths, *options, url=relay.url), stdout=subprocess.DEVNULL)
-            importer.wait()
-        relay.wait_for_server()
-
-    def kill(self):
-        paths = self.choose()
-        if self.random.random() < 0.3:
-            self.cut_off(paths, "--replace")
-            self.stored()
-            return self.replace(paths)
-        self.cut_off(paths)
-        self.accept(paths, is_finished=False)
-
-    def partition(self, rows, days):
-        return {row for row in rows if row.day in days or not self.is_partitioned}
-
-    def replace(self, paths=None):
-        paths = paths or self.choose()
-        new = self.rows_of(paths)
-        assert load(self.db, *paths, *self.options, "--replace")["rows_added"] == len(new)
-        swapped = self.partition(self.rows_of(self.files), {row.day for row in new})
-        self.condemned |= swapped
-        self.open = (self.open | (swapped & self.offered) - self.loaded) - new
-        self.offered, self.asked_for = self.offered | new, self.asked_for | new
-        self.table, self.loaded = self.table - swapped | new, self.loaded | new
+    def foreign(self):
+        day = self.random.choice([OWN_DAY, self.some_day()])
+        state, id = self.table.setdefault(day, Day()), FOREIGN + next(self.numbers)
+        if not state.is_adopted:
+            self.sql(f"INSERT INTO {self.name} (day, id, n) VALUES ({day}, {id}, 1)")
+            state.foreign.add(id)
 
     def delete(self):
-        number = self.random.randrange(3)
-        condition, matches = self.random.choice([
-            (f"id % 3 = {number}", lambda row: row.id % 3 == number),
-            (f"intDiv(id, 100) = {number}", lambda row: row.id // 100 == number),
-            (f"day = {number + 1}", lambda row: row.day == number + 1),
-        ])  # fmt: skip
-        start = self.random.choice([f"DELETE FROM {self.storage}", f"ALTER TABLE {self.storage} DELETE"])
-        self.sql(f"{start} WHERE {condition}")
-        matched = set(filter(matches, self.rows_of(self.files)))
+        # A merge hides how many rows with no load id a roll-up has had.
+        days = [day for day, it in self.table.items() if not (it.is_adopted and self.is_roll_up)]
+        number, start = self.random.randrange(3), self.random.choice(["DELETE FROM {}", "ALTER TABLE {} DELETE"])
+        condition = f"id % 3 = {number} AND id < {FOREIGN} AND has({days}, day)"
         # A part that 25.8 has restored keeps its mutation number, and is passed over until new mutations exceed it.
-        for _ in range(200):
-            if matched.isdisjoint(self.stored()):
-                break
-            self.sql(f"{start} WHERE {condition}")
-        self.table, self.condemned = self.table - matched, self.condemned | matched
-        self.open |= (matched & self.offered) - self.loaded | (matched & self.revived)
+        while self.db.value(f"SELECT count() FROM {self.name} WHERE {condition}"):
+            self.sql(f"{start.format(self.parts)} WHERE {condition}")
+        for day in days:
+            self.table[day].held = {id for id in self.table[day].held if id % 3 != number}
 
     def drop(self):
-        days = DAYS if self.random.random() < 0.4 or not self.is_partitioned else [self.random.choice(DAYS)]
-        self.sql(
-            f"TRUNCATE TABLE {self.storage}" if days == DAYS else f"ALTER TABLE {self.storage} DROP PARTITION {days[0]}"
-        )
-        gone = self.partition(self.rows_of(self.files), days)
-        self.open |= (gone & self.condemned) - self.table
-        self.table, self.loaded, self.asked_for = self.table - gone, self.loaded - gone, self.asked_for | gone
+        day = self.some_day()
+        self.sql(f"ALTER TABLE {self.parts} DROP PARTITION {day}")
+        if day in self.table:
+            self.table[day].held, self.table[day].foreign = set(), set()
+
+    def truncate(self):
+        self.sql(f"TRUNCATE TABLE {self.parts}")
+        self.table, self.backup = {}, None
+        if self.crash:
+            self.restart()
+        self.foreign()
+        self.load([])
+
+    def restart(self):
+        self.crash()
+
+    def rename(self):
+        old, self.name, self.backup = self.name, f"t{next(self.numbers)}", None
+        self.sql(f"RENAME TABLE {old} TO {self.name} {self.cluster}")
+
+    def copy(self):
+        self.sql(f"CREATE TABLE copy AS {self.name}")
+        self.sql(f"INSERT INTO copy SELECT * FROM {self.name}")
+        self.sql(f"EXCHANGE TABLES copy AND {self.name}")
+        self.sql("DROP TABLE copy SYNC")
+        rows = {day: it.held | it.foreign for day, it in self.table.items()}
+        self.table = {day: Day(held, files=None, is_adopted=True) for day, held in rows.items() if held}
+        self.backup = None
+        self.load([])
+        self.load([*FORCE, "--delete"])
+        self.sql(f"DELETE FROM {self.name} WHERE NOT has({list(self.source)}, day)")
+        self.table = {day: it for day, it in self.table.items() if day in self.source}
 
     def save(self):
-        """After a night's import, since a backup does not hold the mutations that the ledger has yet to see."""
-        self.load()
-        # Sums cannot be recognised, so their table needs its ledger.
-        is_whole = "--sum" in self.options or self.random.random() < 0.5
-        database = self.db.settings["database"]
-        what = f"DATABASE {database}" if is_whole else f"TABLE {database}.{self.storage.split()[0]}"
-        self.backup = (
-            f"{what} {self.cluster}",
-            f"File('{uuid.uuid4()}')",
-            set(self.table),
-            set(self.loaded),
-            set(self.open),
-        )
-        self.sql(f"BACKUP {self.backup[0]} TO {self.backup[1]}")
+        self.backup = (f"File('{uuid.uuid4()}')", copy.deepcopy(self.table))
+        self.sql(f"BACKUP DATABASE {self.db.settings['database']} {self.cluster} TO {self.backup[0]}")
 
     def restore(self):
-        if self.backup is None:
-            return self.save()
-        what, place, table, loaded, was_open = self.backup
-        server = Client(self.db.url) if "DATABASE" in what else self.db
-        server.raw(f"DROP {what} SYNC")
-        server.raw(f"RESTORE {what} FROM {place}")
-        print(" ", what)
-        self.table, self.loaded, self.revived = set(table), set(loaded), loaded & self.asked_for
-        self.open = (was_open | (self.condemned - loaded) | (self.condemned & self.asked_for)) - table
+        """The table alone, if the backup only lacks rows, and else the table with its ledger."""
+        if self.backup is None or self.backup[1] == self.table:
+            self.save()
+            self.new_day()
+            self.load([])
+        (place, old), database = self.backup, self.db.settings["database"]
+        has_grown = all(it == self.table.get(day) for day, it in old.items()) and any(it.held for it in old.values())
+        what = f"TABLE {database}.{self.parts}" if has_grown else f"DATABASE {database} {self.cluster}"
+        self.sql(f"DROP {what} SYNC", Client(self.db.url))
+        self.sql(f"RESTORE {what} FROM {place}", Client(self.db.url))
+        lost = {day: Day(files=it.files) for day, it in self.table.items()} if has_grown else {}
+        self.table, self.backup = lost | old, None
+
+    # Runs, and what they should do.
+
+    def flags(self):
+        return self.random.choice([[], [], REPLACE, REPLACE, [*REPLACE, "--delete"], FORCE])
+
+    def command(self, flags, source=None, url=None):
+        where = ["--url", url or self.random.choice(self.urls), "--database", self.db.settings["database"]]
+        route = self.random.choice(self.files.routes) if "--on-server" not in flags and url is None else []
+        source = self.files.address(source or self.root)
+        return [EXECUTABLE, "import", source, *self.options, *flags, *route, *where, "--table", self.name, "--json"]
+
+    def start(self, command):
+        print(" ", *command[2:])
+        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+    def expect(self, flags):
+        """The table after a run, and whether the run must or may stop."""
+        table, is_forced = copy.deepcopy(self.table), "--force" in flags
+        if not any(it.held for it in table.values()):
+            table = {day: Day(foreign=it.foreign) for day, it in table.items()}
+        must_stop = may_stop = False
+        for day in {*table, *self.source}:
+            state, files = table.setdefault(day, Day()), self.source.get(day, {})
+            rows, loaded = set().union(*files.values()), state.loaded
+            is_short, is_mixed = state.held != loaded, self.is_roll_up and state.foreign
+            is_deleted = not files and state.files and "--delete" in flags
+            if state.files is not None and state.files.items() <= files.items():
+                state.held |= rows - loaded
+                differs = False
+            else:
+                differs = files and rows != loaded
+                # Unless its files are alike, such a day can be compared only with what the table still holds.
+                may_stop |= bool(files and (is_short or is_mixed) and not is_forced)
+            if differs or is_deleted or files and is_short and is_forced:
+                needs_force = state.is_adopted or is_mixed or is_short and not is_deleted
+                must_stop |= bool("--replace" not in flags or needs_force and not is_forced)
+                table[day] = Day(rows, set() if self.is_roll_up else state.foreign, dict(files))
+            elif files:
+                state.files = dict(files)
+        return table, must_stop, may_stop
+
+    def stored(self):
+        if len(self.urls) > 1:
+            self.db.raw(f"SYSTEM SYNC REPLICA {self.cluster} {self.db.settings['database']}.{self.parts.split()[0]}")
+        return {(day, id): n for day, id, n in self.db.rows(f"SELECT day, id, sum(n) FROM {self.name} GROUP BY 1, 2")}
+
+    def check(self):
+        assert self.stored() == {(day, id): 1 for day, it in self.table.items() for id in it.held | it.foreign}
+
+    def load(self, flags, was_cut_off=False):
+        """Returns the summary, unless the run stopped."""
+        (table, must_stop, may_stop), command = self.expect(flags), self.command(flags)
+        plan = self.start([*command, "--dry-run"]) if self.table and self.random.random() < 0.3 else None
+        if plan and not was_cut_off:
+            self.check()
+        done = self.start(command)
+        print(done.stderr)
+        assert plan is None or plan.returncode == done.returncode, plan.stderr
+        if done.returncode:
+            assert done.returncode == 1 and "nothing was written" in done.stderr and (must_stop or may_stop)
+            return self.check()
+        assert not must_stop
+        summary, self.table = json.loads(done.stdout), table
+        if self.is_roll_up and "--force" in flags:
+            # Others' rows go if the day had to be restated to be sure of it.
+            stored = self.stored()
+            for day, state in table.items():
+                state.foreign = {id for id in state.foreign if (day, id) in stored or day not in self.source}
+        self.check()
+        assert summary["rows"] == sum(len(self.rows_of(day)) for day in self.source)
+        assert summary["rows_removed"] == sum(len(self.rows_of(day) - table[day].held) for day in self.source)
+        for key in ["days_added", "days_replaced", "days_deleted"] if plan else []:
+            assert json.loads(plan.stdout)[key] == summary[key]
+        assert self.db.rows("SHOW TABLES LIKE '%stage%'") == [] or len(self.urls) > 1
+        return summary
+
+    def race(self):
+        self.load(FORCE)
+        self.new_day()
+        copies = [subprocess.Popen(self.command([]), stdout=subprocess.PIPE) for _ in range(2)]
+        added = sorted(json.loads(it.communicate()[0])["rows_added"] for it in copies)
+        assert added == [0, len(self.rows_of(max(self.source)))]
+        self.table = self.expect([])[0]
+
+    def cut_off(self, flags, marker, count, moment, kills_server=False):
+        print(" ", flags, marker, count, moment, "server" if kills_server else "importer")
+        with Relay(self.db.url, count, moment, self.crash if kills_server else lambda: run.kill(), marker) as relay:
+            run = subprocess.Popen(self.command([*flags, "--retries", "0"], url=relay.url), stdout=subprocess.DEVNULL)
+            run.wait()
+        relay.wait_for_server()
+        return relay
+
+    def kill(self):
+        """Kills the importer or the server at one of a run's writes, and then runs the same command again."""
+        self.load(FORCE)
+        flags, changes = self.random.choice([
+            ([], [self.new_day, self.late_file]),
+            ([*FORCE, "--delete"], [self.rewrite, self.rewrite, self.lose_day]),
+        ])  # fmt: skip
+        for change in changes:
+            change()
+        flags = flags + self.random.choice(self.files.routes)
+        rows = b", _load)" if "--on-server" in flags else INSERT
+        marker, count = self.random.choice([
+            (rows, 1), (rows, 2), (b"%28kind", self.random.randint(2, 4)),
+            *[(b"PARTITION ID", self.random.randint(1, 2))] * 3 * bool("--replace" in flags),
+        ])  # fmt: skip
+        before, after = self.stored(), self.expect(flags)[0]
+        moment, kills_server = self.random.choice(["sending", "sent", "answering"]), self.random.random() < 0.3
+        self.cut_off(flags, marker, count, moment, kills_server and self.crash)
+        now = self.stored()
+        assert all(n == 1 and ((day, id) in before or id in after[day].held) for (day, id), n in now.items())
+        assert "--replace" in flags or before.keys() <= now.keys()
+        self.load(flags, was_cut_off=True)
+
+    def late_insert(self):
+        self.load(FORCE)
+        self.new_day()
+        relay = self.cut_off([], INSERT, 1, "instead")
+        self.load([])
+        relay.deliver_late()
+        assert max(self.stored().values()) == 2
+        if self.is_roll_up:
+            assert "add --replace" in self.start(self.command([])).stderr
+        assert self.start(self.command(REPLACE if self.is_roll_up else [])).returncode == 0
+
+    def other_file(self):
+        """Another file has other rows for a day."""
+        self.load(FORCE)
+        self.new_day()
+        self.load([])
+        day, ids, folder = max(self.source), self.fresh_ids(), f"b{next(self.numbers)}"
+        self.files.put(f"{folder}/day={day}/f", ids, False)
+        for flags, status, held in [([], 1, set()), (["--append"], 0, ids), (["--append"], 0, ids)]:
+            assert self.start(self.command(flags, folder)).returncode == status
+            self.table[day].held = self.rows_of(day) | held
+            self.check()
+        self.table[day].held = self.fresh_ids()
+        self.files.put(f"{folder}/day={day}/f", self.table[day].held, False)
+        assert self.start(self.command(REPLACE, folder)).returncode == 0
+        self.table[day].files = {folder: set(self.table[day].held)}
+        self.check()
+        self.load(REPLACE)
+
+    def wrong_key(self):
+        if self.is_roll_up:
+            command = [{"day,id": "id"}.get(part, part) for part in self.command(self.flags())]
+            assert "merges rows by its sorting key" in self.start(command).stderr

@@ -1,8 +1,10 @@
 """Passes HTTP on to a real server, and breaks one request."""
 
+import itertools
 import socket
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from socketserver import StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 INSERT = b"FORMAT%20ArrowStream"
@@ -38,6 +40,12 @@ class Relay:
         self.thread.join()
         self.listener.close()
 
+    def deliver_late(self):
+        """Passes on the request that the server never saw."""
+        with socket.create_connection(self.upstream) as server:
+            server.sendall(self.withheld)
+            assert drain(server).startswith(b"HTTP/1.1 200")
+
     def wait_for_server(self):
         """Until it is done with a request whose client has gone."""
         for server in self.abandoned:
@@ -55,9 +63,7 @@ class Relay:
                 self.relay(stream, client)
 
     def relay(self, stream, client):
-        head = list(iter(lambda: stream.readline().rstrip(), b""))
-        length = sum(int(line.split(b":")[1]) for line in head if line.lower().startswith(b"content-length:"))
-        request = b"\r\n".join([*head, b"Connection: close", b"", stream.read(length)])
+        head, length, request = read_request(stream)
         start = request[: len(request) - length].replace(b"+", b"%20") + request[len(request) - length :][:500]
         self.seen += self.marker in start
         is_due = self.marker in start and self.count <= self.seen < self.count + self.times
@@ -70,9 +76,34 @@ class Relay:
                 elif moment != "sending":
                     answer = drain(server)
         if moment is not None:
-            self.tripped, answer = True, self.answer
+            self.tripped, self.withheld, answer = True, request, self.answer
             self.action()
         client.sendall(answer)
+
+
+@contextmanager
+def balancer(urls):
+    """Yields the address of a load balancer that sends each request to the next server."""
+    ports = itertools.cycle([urlsplit(url).port for url in urls])
+
+    class Handler(StreamRequestHandler):
+        def handle(self):
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", next(ports))) as server:
+                server.sendall(read_request(self.rfile)[2])
+                self.wfile.write(drain(server))
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as listener:
+        threading.Thread(target=listener.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{listener.server_address[1]}"
+        finally:
+            listener.shutdown()
+
+
+def read_request(stream):
+    head = list(iter(lambda: stream.readline().rstrip(), b""))
+    length = sum(int(line.split(b":")[1]) for line in head if line.lower().startswith(b"content-length:"))
+    return head, length, b"\r\n".join([*head, b"Connection: close", b"", stream.read(length)])
 
 
 def drain(connection):

@@ -47,7 +47,7 @@ def speed(report: Report, server: Server) -> None:
 
 def analysis(report: Report, stock: Server) -> None:
     """The whole time of a query over no rows, which is mostly its analysis."""
-    states = "prestoHLLState(1) AS hll, prestoKHLLState(1, 1) AS khll, prestoHLLToUniq('') AS old"
+    states = "prestoHLLState(1) AS hll, prestoKHLLState(1, 1) AS khll, uniqCombined64State(12)(toUInt64(1)) AS old"
     states += ", prestoSetDigestState(1) AS digest"
     stock.raw(f"CREATE TABLE none ENGINE = Memory AS SELECT '' AS s, 1 AS n, {states} LIMIT 0")
     ours = r"notEmpty(create_query) AND NOT startsWith(name, 'prestoHLL_')"

@@ -100,13 +100,50 @@ def test_something_else_writes_before_the_rerun(each, tmp_path, moment):
 @pytest.mark.parametrize("moment", ["instead", "answering"])
 def test_sums_count_once(each, tmp_path, moment):
     options = ["--key", "day", "--sum", "n"]
-    load(each, *days(tmp_path / "a", {1: range(5)}), *options)
-    source = [*days(tmp_path / "b", {1: range(7)}), *options]
+    load(each, *days(tmp_path, {1: range(5)}), *options)
+    source = [*days(tmp_path, {1: range(7)}, "late"), *options]
     with Relay(each.url, 1, moment) as relay:
         presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
     for _ in range(2):
         assert load(each, *source)["exactly_once"]
     assert each.rows("SELECT day, n FROM t FINAL") == [[1, 12]]
+
+
+@pytest.mark.parametrize("options", [[], ["--key", "day,id"], ["--key", "day,id", "--sum", "n"]], ids=str)
+def test_a_killed_runs_insert_arrives_after_its_successor(each, tmp_path, options):
+    source = [*days(tmp_path, {1: range(5)}), *options]
+    with Relay(each.url, 1, "instead") as relay:
+        presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
+    load(each, *source)
+    relay.deliver_late()
+    if "--sum" in options:
+        assert "day=1: 10 rows would go, and 5 would come" in refusal(each, *source)
+        assert load(each, *source, "--replace")["days_replaced"] == ["day=1"]
+    for _ in range(2):
+        assert counts(load(each, *source)) == (0, 5, 0)
+    total = "sum(n) FROM t" if "--sum" in options else "count() FROM t FINAL" if options else "count() FROM t"
+    assert each.value(f"SELECT {total}") == 5
+
+
+@pytest.mark.parametrize("options", [[], ["--key", "day,id", "--sum", "n"]], ids=["rows", "sums"])
+def test_an_insert_reaches_only_some_partitions(each, tmp_path, options):
+    """The moment is too short to hit, so what it leaves is made by hand."""
+    source = [*days(tmp_path, {1: range(9), 2: range(9, 12)}), *options, "--partition-by", "id % 2"]
+    with Relay(each.url, 1, "answering") as relay:
+        presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
+    each.raw("ALTER TABLE t DROP PARTITION 1")
+    assert counts(load(each, *source)) == (6, 6, 0)
+    assert each.rows("SELECT uniqExact(id), sum(n) FROM t") == [[12, 12]]
+
+
+def test_a_file_that_changes_after_a_kill(db, export, tmp_path):
+    path = shutil.copy(export[0], tmp_path / "f")
+    with Relay(db.url, 2, "instead") as relay:
+        presto_sketch("import", path, *export[1:], *through(relay, db), "--retries", 0, status=1)
+    path.write_bytes(db.raw("SELECT number AS id, '' AS hll FROM numbers(3) FORMAT Parquet"))
+    assert "have changed in the source" in refusal(db, path, *export[1:])
+    assert counts(load(db, path, *export[1:], "--replace", "--force")) == (3, 0, 0)
+    assert db.value("SELECT count() FROM t") == 3
 
 
 def test_copies_started_together(each, export):
@@ -172,7 +209,7 @@ def test_too_many_parts_are_waited_out(db, tmp_path):
     for day in 8, 9:
         db.raw(f"INSERT INTO t (day) VALUES ({day})")
     importer = subprocess.Popen([EXECUTABLE, "import", *days(tmp_path, {1: [1]}), *target(db)], stderr=subprocess.PIPE)
-    assert b"TOO_MANY_PARTS" in importer.stderr.readline()
+    assert any(b"TOO_MANY_PARTS" in line for line in importer.stderr)
     db.raw("SYSTEM START MERGES t")
     db.raw("OPTIMIZE TABLE t FINAL")
     importer.communicate()
@@ -201,7 +238,7 @@ def test_an_interrupt_leaves_nothing_torn(db, tmp_path, how):
 def test_an_import_leaves_no_error_in_the_servers_log(tmp_path, export):
     with Server(tmp_path / "server", config="<logger><level>information</level></logger>") as server:
         db = fresh_database(server)
-        for options in [], [], ["--replace"]:
+        for options in [], [], ["--replace", "--force", "--fold", 11]:
             load(db, *export, *options)
         load(db, *days(tmp_path / "in", {day: [day] for day in range(300)}), "--partition-by", "day", table="u")
         assert db.rows("SELECT name, last_error_message FROM system.errors WHERE code != 107") == []

@@ -24,15 +24,6 @@ def test_states(both, db, tmp_path):
     assert_gives_prestos_answers(db, next(it for it in EXPECTED["queries"] if it["group_by"] == ["dt"]))
 
 
-def test_unpatched_states(db, tmp_path):
-    load(db, SOURCE, "--hll", "hll", "--unpatched", "--skip", "khll", table="u")
-    exported(db, tmp_path, table="u")
-    load(db, tmp_path, "--hll", "hll")
-    load(db, SOURCE, *BOTH, table="v")
-    dense = "SELECT hex(prestoHLLToDense(hll)) FROM {} ORDER BY dt, flag, band"
-    assert db.rows(dense.format("t")) == db.rows(dense.format("v"))
-
-
 def test_an_approx_distinct_state_is_its_count(db, tmp_path):
     db.raw("CREATE TABLE u ORDER BY () AS SELECT prestoApproxDistinctState(number) AS n, '' AS s FROM numbers(7)")
     assert '"n" bigint' in exported(db, tmp_path, table="u")["presto"][0]

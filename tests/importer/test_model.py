@@ -1,14 +1,15 @@
-"""Random sequences of import, kill, delete, replace, restore and rerun on one server."""
+"""The life of a table on one server."""
 
 import signal
 
 import pytest
 
-from engines import IS_THOROUGH, fresh_database
+from engines import fresh_database
 from harness.clickhouse import NEWEST, official
-from model import SEEDS, Model
+from model import SEEDS, SUMS, Folder, Model
 
-SUMS = ["--key", "day,id", "--sum", "n"]
+BY_DAY = ["--partition-by", "day"]
+SHAPES = {"days": BY_DAY, "sums": SUMS, "whole": [], "days of sums": [*SUMS, *BY_DAY]}
 
 
 @pytest.fixture(scope="module", params=["25.8", NEWEST])
@@ -19,14 +20,14 @@ def engine(request, tmp_path_factory):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("shape", ["partitioned", "sums", *["whole"] * IS_THOROUGH])
+@pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.sampled(3)
 def test_life_of_a_table(engine, tmp_path, shape, seed):
     Model(
         fresh_database(engine),
-        tmp_path,
+        Folder(tmp_path),
         f"{shape} {seed}",
-        SUMS if shape == "sums" else [],
-        is_partitioned=shape != "whole",
+        SHAPES[shape],
         crash=lambda: engine.restart(signal.SIGKILL),
+        without=["drop"] if "days" not in shape else [],
     ).run()

@@ -1,91 +1,209 @@
-"""--replace, and the options that shape a new table."""
+"""--replace and the flags that go with it, and the options that shape a new table."""
 
+import shutil
 import signal
 import subprocess
 
 import pytest
 
-from cli import EXECUTABLE, counts, days, hll, load, presto_sketch, refusal, target, through, write_csv
+from cli import (
+    EXECUTABLE,
+    counts,
+    dated,
+    days,
+    hll,
+    ids,
+    load,
+    presto_sketch,
+    refusal,
+    tables,
+    target,
+    through,
+    write_csv,
+)
 from engines import fresh_database
-from relay import Relay
+from relay import INSERT, Relay
 
 OLD, NEW = {1: range(10), 2: range(10, 20), 3: range(20, 30)}, {1: range(3), 2: range(10, 14)}
-BY_DAY = ["--partition-by", "day"]
+BY_DAY, SUMS = ["--partition-by", "day"], ["--key", "day", "--sum", "n"]
+REPLACE, FORCE = ["--replace"], ["--replace", "--force"]
 
 
-def sizes(db):
-    return dict(db.rows("SELECT day, sum(n) FROM t GROUP BY day"))
+def sizes(db, table="t"):
+    return dict(db.rows(f"SELECT day, sum(n) FROM {table} GROUP BY day"))
 
 
-def tables(db):
-    return [name for [name] in db.rows("SHOW TABLES")]
+@pytest.mark.parametrize("shape", [[], SUMS], ids=["rows", "sums"])
+@pytest.mark.parametrize("key", ["day", "intDiv(day, 10)", "tuple()"])
+def test_only_the_sources_days_are_restated(each, tmp_path, shape, key):
+    load(each, *days(tmp_path, OLD), *shape, "--partition-by", key)
+    days(tmp_path, NEW)
+    one = [tmp_path / "day=1", "--hll", "hll", *shape]
+    for flags in [], ["--dry-run"]:
+        said = refusal(each, *one, *flags)
+        assert "add --replace:\n  day=1: 10 rows would go, and 3 would come" in said
+    plan = load(each, *one, *REPLACE, "--dry-run")
+    assert (counts(plan), plan["days_replaced"]) == ((3, 0, 0), ["day=1"]) and sizes(each)[1] == 10
+    assert [counts(load(each, *one, *REPLACE)) for _ in range(2)] == [(3, 0, 0), (0, 3, 0)]
+    assert sizes(each) == {1: 3, 2: 10, 3: 10}
+    summary = load(each, *days(tmp_path, {4: [40]}), *shape, *REPLACE)
+    assert (counts(summary), summary["days_replaced"], summary["days_added"]) == ((5, 13, 0), ["day=2"], ["day=4"])
+    assert sizes(each) == {1: 3, 2: 4, 3: 10, 4: 1} and tables(each) == ["_presto_ledger_t", "t"]
 
 
-@pytest.mark.parametrize("shape", [[], ["--key", "day", "--sum", "n"]], ids=["rows", "sums"])
-def test_only_the_sources_partitions_are_swapped(each, tmp_path, shape):
-    old, new = ([*days(tmp_path / name, rows), *BY_DAY, *shape] for name, rows in [("old", OLD), ("new", NEW)])
-    load(each, *old)
-    for _ in range(2):
-        summary = load(each, *new, "--replace")
-        assert (counts(summary), summary["partitions_replaced"], summary["exactly_once"]) == ((7, 0, 0), 2, True)
-        assert sizes(each) == {1: 3, 2: 4, 3: 10} and tables(each) == ["_presto_ledger_t", "t"]
-    assert [counts(load(each, *source)) for source in (new, old)] == [(0, 7, 0), (0, 10, 20)]
-    assert sizes(each) == {1: 3, 2: 4, 3: 10}
+def test_a_new_table_is_partitioned_by_the_month_of_its_folders(db, tmp_path):
+    for day in ["2024-01-31", "2024-02-01", "2024-02-02"]:
+        write_csv(tmp_path / f"dt={day}/f", ["id", "hll"], [[1, ""], [2, ""]])
+    load(db, tmp_path, "--hll", "hll")
+    write_csv(tmp_path / "dt=2024-02-01/f", ["id", "hll"], [[3, ""]])
+    load(db, tmp_path / "dt=2024-02-01", "--hll", "hll", *REPLACE)
+    assert db.rows("SELECT _partition_id, sum(id) FROM t GROUP BY 1 ORDER BY 1") == [["202401", 3], ["202402", 6]]
 
 
-def test_a_table_with_no_partitions_is_swapped_whole(each, tmp_path):
-    load(each, *days(tmp_path / "old", OLD), "--replace")
-    each.raw("ALTER TABLE t ADD INDEX small id TYPE minmax, ADD PROJECTION p (SELECT day, count() GROUP BY day)")
-    new = days(tmp_path / "new", NEW)
-    assert "would swap other rows than you mean" in refusal(each, *new, *BY_DAY, "--replace")
-    load(each, *new, "--replace")
-    assert sizes(each) == {1: 3, 2: 4}
+def test_the_day_is_the_only_date_column_or_the_one_that_is_named(db, tmp_path):
+    load(db, *dated(tmp_path / "a", {1: [1, 2], 2: [3]}))
+    assert load(db, *dated(tmp_path / "b", {2: [4], 3: [5]}), *REPLACE)["days_replaced"] == ["dt=2024-03-02"]
+    assert ids(db) == [1, 2, 4, 5]
+    summary = load(db, *dated(tmp_path / "c", {9: [4]}), *REPLACE, "--replace-by", "ID")
+    assert summary["days_replaced"] == ["id=4"] and db.value("SELECT toString(dt) FROM t WHERE id = 4") == "2024-03-09"
+    assert "which the source lacks" in refusal(db, tmp_path / "c", "--hll", "hll", "--replace-by", "day")
+    assert "told days apart by 'id'" in refusal(db, *days(tmp_path / "hive", {1: [1]}), "--skip", "day")
+
+
+def test_with_no_day_column_it_needs_force(each, tmp_path):
+    path = write_csv(tmp_path / "f", ["id", "hll"], [[1, ""], [2, ""]])
+    load(each, path, "--hll", "hll", *REPLACE)
+    each.raw("ALTER TABLE t ADD INDEX small id TYPE minmax, ADD PROJECTION p (SELECT id, count() GROUP BY id)")
+    each.raw("INSERT INTO t (id) VALUES (99)")
+    write_csv(path, ["id", "hll"], [[3, ""]])
+    assert "add --force:\n  the whole table: 2 rows would go" in refusal(each, path, "--hll", "hll", *REPLACE)
+    load(each, path, "--hll", "hll", *FORCE)
+    assert ids(each) == [3, 99]
+
+
+def test_a_roll_up_that_drops_the_day(each, tmp_path):
+    source = [*days(tmp_path, {1: [1, 2]}), "--key", "id", "--sum", "n"]
+    load(each, *source)
+    days(tmp_path, {2: [2, 3]})
+    assert counts(load(each, *source)) == (2, 2, 0)
+    days(tmp_path, {2: [3]})
+    assert "No column of the table tells its days apart" in refusal(each, *source, *REPLACE)
+    assert "does not hold, such as day=1" in refusal(each, tmp_path / "day=2", *source[1:], *FORCE)
+    load(each, *source, *FORCE)
+    assert each.rows("SELECT id, n FROM t FINAL ORDER BY id") == [[1, 1], [2, 1], [3, 1]]
+
+
+@pytest.mark.parametrize("shape", [BY_DAY, SUMS], ids=["rows", "sums"])
+def test_a_day_that_left_the_source(each, tmp_path, shape):
+    source = [*days(tmp_path / "in", OLD), *shape]
+    load(each, *source)
+    load(each, *days(tmp_path / "elsewhere", {4: [40]}), *shape)
+    shutil.rmtree(tmp_path / "in/day=1")
+    for flags in [], REPLACE:
+        assert load(each, *source, *flags)["warnings"][-1].endswith("--delete: day=1")
+    assert load(each, tmp_path / "in/day=2", *source[1:], *REPLACE, "--delete")["days_deleted"] == []
+    assert load(each, *source, *REPLACE, "--delete")["days_deleted"] == ["day=1"]
+    assert sizes(each) == {2: 10, 3: 10, 4: 1}
+    assert counts(load(each, *days(tmp_path / "in", {1: [1]}), *shape)) == (1, 20, 0)
+
+
+def test_others_rows_stay_in_a_plain_table_and_stop_a_roll_up(each, tmp_path):
+    for table, shape in [("t", BY_DAY), ("u", SUMS)]:
+        load(each, *days(tmp_path, OLD), *shape, table=table)
+        each.raw(f"INSERT INTO {table} (day, n) VALUES (1, 100)")
+    source = days(tmp_path, NEW)
+    load(each, *source, *REPLACE)
+    assert sizes(each) == {1: 103, 2: 4, 3: 10}
+    assert "Others have merged rows into these days" in refusal(each, *source, *SUMS, *REPLACE, table="u")
+    load(each, *source, *SUMS, *FORCE, table="u")
+    assert sizes(each, "u") == {1: 3, 2: 4, 3: 10}
+
+
+def test_restating_does_not_undo_a_deletion_unasked(db, tmp_path):
+    load(db, *days(tmp_path, OLD))
+    db.raw("DELETE FROM t WHERE id = 1")
+    assert "Rows were removed from these days" in refusal(db, *days(tmp_path, NEW), *REPLACE)
+    assert sizes(db) == {1: 9, 2: 10, 3: 10}
 
 
 def test_a_restated_day_gives_its_own_count(db, tmp_path):
     for start, count in [(0, 4000), (3000, 5000)]:
-        path = write_csv(tmp_path / "f", ["day", "hll"], [[1, hll(db, count, start=start)]])
-        load(db, path, "--hll", "hll", "--key", "day", *BY_DAY, "--replace")
+        write_csv(tmp_path / "day=1/f", ["hll"], [[hll(db, count, start=start)]])
+        load(db, tmp_path, "--hll", "hll", "--key", "day", *REPLACE)
     assert bytes.fromhex(db.value("SELECT hex(prestoHLLUnionMerge(hll)) FROM t")) == hll(db, 5000, start=3000)
 
 
-def test_a_bad_or_empty_source_replaces_nothing(db, tmp_path):
-    load(db, *days(tmp_path / "old", OLD), *BY_DAY)
-    rows = [[1, id, 1, "AgwAAA=="] for id in range(20_000)]
-    path = write_csv(tmp_path / "f", ["day", "id", "n", "hll"], [*rows, [1, 0, 1, "bad"]])
-    assert "row 20001" in refusal(db, path, "--hll", "hll", "--replace")
-    write_csv(path, ["day", "id", "n", "hll"], [[1, 0, 1, "bad"]])
-    summary = load(db, path, "--hll", "hll", "--replace", "--rejects", tmp_path / "bad")
-    assert "nothing was replaced" in summary["warnings"][0]
+def test_a_bad_row_replaces_nothing(db, tmp_path):
+    source = days(tmp_path / "in", OLD)
+    load(db, *source, *BY_DAY)
+    rows = [[id, 1, "AgwAAA=="] for id in range(20_000)]
+    path = write_csv(tmp_path / "in/day=1/f", ["id", "n", "hll"], [*rows, [0, 1, "bad"]])
+    assert "row 20001" in refusal(db, *source, *REPLACE)
+    assert "were rejected" in refusal(db, *source, *REPLACE, "--rejects", tmp_path / "bad")
+    write_csv(path, ["id", "n", "hll"], [[0, 1, "bad"]])
+    assert "were rejected" in refusal(db, *source, *REPLACE, "--delete", "--rejects", tmp_path / "bad")
+    db.raw("ALTER TABLE t ADD CONSTRAINT small CHECK id < 100")
+    assert "VIOLATED_CONSTRAINT" in refusal(db, *days(tmp_path / "in", {1: [100]}), *REPLACE)
     assert sizes(db) == {1: 10, 2: 10, 3: 10} and tables(db) == ["_presto_ledger_t", "t"]
 
 
-@pytest.mark.parametrize(("marker", "first"), [(b"FORMAT%20ArrowStream", 10), (b"REPLACE PARTITION", 3)])
-def test_a_kill_leaves_whole_partitions(each, tmp_path, marker, first):
-    old, new = days(tmp_path / "old", OLD), days(tmp_path / "new", NEW)
-    load(each, *old, *BY_DAY)
+def test_materialized_views(each, tmp_path):
+    source = [*days(tmp_path, OLD), *BY_DAY]
+    each.raw(load(each, *source, "--dry-run")["ddl"])
+    each.raw(
+        "CREATE TABLE `a .b` (n UInt64, day UInt8, note String DEFAULT 'x') ENGINE = SummingMergeTree ORDER BY day"
+    )
+    each.raw("CREATE MATERIALIZED VIEW v TO `a .b` AS SELECT assumeNotNull(day) AS day, count() AS n FROM t GROUP BY 1")
+    each.raw("CREATE MATERIALIZED VIEW next ORDER BY () AS SELECT day, n FROM `a .b`")
+    views = lambda: [sizes(each, "`a .b`"), sizes(each, "next")]  # noqa: E731
+    load(each, *source)
+    days(tmp_path, {1: NEW[1]})
+    assert "Add --rebuild-views" in refusal(each, *source, *REPLACE)
+    assert load(each, *source, *FORCE)["warnings"][-1].endswith("left stale: v")
+    assert views() == [{1: 10, 2: 10, 3: 10}] * 2
+
+    days(tmp_path, {2: NEW[2], 4: [40]})
+    with Relay(each.url, 1, "answering", marker=b"TRUNCATE") as relay:
+        presto_sketch("import", *source, *REPLACE, "--rebuild-views", *through(relay, each), "--retries", 0, status=1)
+    assert relay.tripped and load(each, *source)["warnings"][-1].endswith("left stale: v")
+    load(each, *source, *REPLACE, "--rebuild-views")
+    assert views() == [{1: 3, 2: 4, 3: 10, 4: 1}] * 2 == [sizes(each)] * 2
+
+    each.raw("CREATE TABLE live (day UInt8, n UInt64) ENGINE = Null")
+    each.raw("CREATE MATERIALIZED VIEW w TO `a .b` AS SELECT * FROM live")
+    days(tmp_path, {3: [1]})
+    assert "another view fills it too" in refusal(each, *source, *REPLACE, "--rebuild-views")
+
+
+@pytest.mark.parametrize(
+    ("key", "marker", "first"),
+    [("day", INSERT, 10), ("day", b"REPLACE PARTITION", 3), ("0", b"DELETE IN", None), ("0", b"ATTACH PARTITION", 3)],
+)
+def test_the_next_run_finishes_what_a_kill_left(each, tmp_path, key, marker, first):
+    load(each, *days(tmp_path, OLD), "--partition-by", "day" if key == "day" else "intDiv(day, 10)")
+    source = days(tmp_path, NEW)
     with Relay(each.url, 1, "answering", lambda: importer.kill(), marker) as relay:
-        importer = subprocess.Popen([EXECUTABLE, "import", *new, "--replace", *through(relay, each)])
+        importer = subprocess.Popen([EXECUTABLE, "import", *source, *REPLACE, *through(relay, each)])
         importer.wait()
-    assert sizes(each) == {1: first, 2: 10, 3: 10} and len(tables(each)) == 3
-    assert ("was cut off" in str(load(each, *old)["warnings"])) == (first == 3)
-    assert sizes(each) == {1: first, 2: 10, 3: 10} and tables(each) == ["_presto_ledger_t", "t"]
-    load(each, *new, "--replace")
-    assert sizes(each) == {1: 3, 2: 4, 3: 10}
+    assert sizes(each).get(1) == first and len(tables(each)) == 3
+    if first == 3:
+        assert "A --replace of these days was cut off" in refusal(each, *source)
+    load(each, *source, *REPLACE)
+    assert sizes(each) == {1: 3, 2: 4, 3: 10} and tables(each) == ["_presto_ledger_t", "t"]
 
 
 def test_old_rows_do_not_come_back_with_a_restart(own_server, tmp_path):
     db = fresh_database(own_server)
-    load(db, *days(tmp_path / "old", OLD), *BY_DAY)
+    load(db, *days(tmp_path / "in", OLD), *BY_DAY)
     with Relay(db.url, 1, "answering", lambda: own_server.restart(signal.SIGKILL), b"REPLACE PARTITION") as relay:
-        presto_sketch("import", *days(tmp_path / "new", NEW), "--replace", *through(relay, db))
+        presto_sketch("import", *days(tmp_path / "in", NEW), *REPLACE, *through(relay, db))
     own_server.restart(signal.SIGKILL)
     assert sizes(db) == {1: 3, 2: 4, 3: 10}
 
 
-def test_a_reader_sees_the_old_rows_or_the_new(db, tmp_path, export):
+def test_a_reader_sees_a_partitions_old_rows_or_the_new(db, tmp_path, export):
     load(db, write_csv(tmp_path / "f", ["id", "hll"], [[1, ""]]), "--hll", "hll")
-    importer, seen = subprocess.Popen([EXECUTABLE, "import", *export, "--replace", *target(db)]), set()
+    importer, seen = subprocess.Popen([EXECUTABLE, "import", *export, *FORCE, *target(db)]), set()
     while importer.poll() is None:
         seen.add(db.value("SELECT count() FROM t"))
     assert importer.returncode == 0 and seen | {db.value("SELECT count() FROM t")} == {1, 40_000}

@@ -1,65 +1,212 @@
-"""What a second run does after the things that happen to a table, on 25.8 and the newest engine."""
+"""What a second run does after the things that happen to a source and a table, on 25.8 and the newest engine."""
 
+import gzip
+import os
 import shutil
 
 import pytest
 
-from cli import BOTH, EXPORTS, counts, days, hll, load, presto_sketch, refusal, target, write_csv
+from cli import (
+    BOTH,
+    EXPORTS,
+    counts,
+    dated,
+    days,
+    hll,
+    ids,
+    load,
+    presto_sketch,
+    refusal,
+    tables,
+    target,
+    through,
+    write_csv,
+)
 from engines import fresh_database
 from harness.clickhouse import Server
 from relay import Relay
 
 TWO_DAYS = {1: range(10), 2: range(10, 21)}
-BY_DAY = ["--partition-by", "day"]
-DELETES = ["DELETE FROM t WHERE", "ALTER TABLE t DELETE WHERE"]
+BY_DAY, SUMS = ["--partition-by", "day"], ["--key", "day,id", "--sum", "n"]
+FORCE = ["--replace", "--force"]
+REMOVALS = ["DELETE FROM t WHERE id < 4", "ALTER TABLE t DELETE WHERE day = 1", "ALTER TABLE t DROP PARTITION 1"]
+each_shape = pytest.mark.parametrize("shape", [[], SUMS], ids=["rows", "sums"])
 
 
-def ids(db):
-    return db.value("SELECT arraySort(groupArray(id)) FROM t")
+def total(db, table="t"):
+    return db.value(f"SELECT sum(n) FROM {table}")
 
 
-@pytest.mark.parametrize("delete", DELETES)
-@pytest.mark.parametrize(("condition", "left"), [("id < 4", range(4, 21)), ("day = 1", range(10, 21)), ("1", [])])
-@pytest.mark.parametrize("shape", [[], BY_DAY, [*BY_DAY, "--key", "day,id"]], ids=["whole", "partitioned", "unions"])
-@pytest.mark.sampled(5)
-def test_deleted_rows_stay_out_until_a_truncate(each, tmp_path, delete, condition, left, shape):
+def test_a_finished_file_is_not_opened(db, tmp_path):
+    source = days(tmp_path, TWO_DAYS)
+    first = load(db, *source)
+    path = tmp_path / "day=1/f"
+    before = path.stat()
+    path.write_bytes(b"\0" * before.st_size)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    summary = load(db, *source)
+    assert counts(summary) == (0, 21, 0) and summary["next_query"] == first["next_query"]
+    assert counts(load(db, *days(tmp_path, {3: [21]}))) == (1, 21, 0)
+
+
+@each_shape
+def test_a_late_file_is_added_even_if_only_it_is_named(each, tmp_path, shape):
     source = [*days(tmp_path, TWO_DAYS), *shape]
-    assert counts(load(each, *source)) == (21, 0, 0)
-    each.raw(f"{delete} {condition}", mutations_sync=1)
-    for _ in range(2):
-        summary = load(each, *source)
-        assert counts(summary) == (0, len(left), 21 - len(left)) and ids(each) == list(left)
-        assert not summary["exactly_once"] and "--replace" in summary["warnings"][-1]
+    load(each, *source)
+    shutil.copy(tmp_path / "day=1/f", tmp_path / "day=1/equal")
+    assert counts(load(each, tmp_path / "day=1/equal", *source[1:], "--replace")) == (10, 0, 0)
+    assert counts(load(each, *source)) == (0, 31, 0) and total(each) == 31
+    (tmp_path / "day=1/f").unlink()
+    days(tmp_path, {1: [99]}, "third")
+    assert "day=1: 20 rows would go" in refusal(each, tmp_path / "day=1/third", *source[1:])
+
+
+def test_an_empty_late_file_is_a_quiet_night(db, tmp_path):
+    source = days(tmp_path, TWO_DAYS)
+    load(db, *source)
+    (tmp_path / "day=2/empty").touch()
+    assert [counts(load(db, *source)) for _ in range(2)] == [(0, 21, 0)] * 2
+
+
+@each_shape
+def test_the_same_rows_in_other_files(both, tmp_path, shape):
+    load(both, *days(tmp_path / "a", TWO_DAYS), *shape)
+    parts = both.rows("SELECT DISTINCT _part FROM t")
+    folder = (tmp_path / "a").rename(tmp_path / "b")
+    (folder / "day=1/f").unlink()
+    days(folder, {1: [9, 2, 7]}, "one")
+    rest = "SELECT unhex('020C0000') AS hll, 1 AS n, arrayJoin([8, 6, 5, 4, 3, 1, 0]) AS id FORMAT Parquet"
+    (folder / "day=1/two").write_bytes(gzip.compress(both.raw(rest)))
+    for flags in ["--dry-run"], ["--replace"], []:
+        assert counts(load(both, folder, "--hll", "hll", *shape, *flags)) == (0, 21, 0)
+    assert both.rows("SELECT DISTINCT _part FROM t") == parts and tables(both) == ["_presto_ledger_t", "t"]
+
+
+@pytest.mark.parametrize("size", [5, 300, 9000])
+def test_a_roll_up_is_the_same_after_aggregating(both, db, tmp_path, size):
+    path, options = tmp_path / "day=1/f", ["--hll", "hll", "--key", "day", "--sum", "n"]
+    write_csv(path, ["n", "hll"], [[1, hll(db, size, start=start)] for start in (size, 0)])
+    load(both, tmp_path, *options)
+    write_csv(path, ["n", "hll"], [[2, hll(db, 2 * size)]])
+    assert [counts(load(both, tmp_path, *options)) for _ in range(2)] == [(0, 1, 0)] * 2
+    write_csv(path, ["n", "hll"], [[2, hll(db, 2 * size, start=size)]])
+    assert "have changed in the source" in refusal(both, tmp_path, *options)
+
+
+def test_a_file_that_grew_after_someone_elses_insert(db, tmp_path):
+    load(db, *days(tmp_path, {1: range(1000)}))
+    db.raw("INSERT INTO t (day, id) VALUES (1, 5000)")
+    source = days(tmp_path, {1: range(1400)})
+    for flags in [], ["--append"]:
+        assert "day=1: 1,000 rows would go, and 1,400 would come" in refusal(db, *source, *flags)
+    load(db, *source, "--replace")
+    assert ids(db) == [*range(1400), 5000]
+
+
+@each_shape
+def test_another_file_with_other_rows_for_a_day(each, tmp_path, shape):
+    shape = [part.replace("day", "dt") for part in shape]
+    load(each, *dated(tmp_path / "a", {1: [1], 2: [2]}), *shape)
+    assert counts(load(each, *dated(tmp_path / "b", {2: [2], 3: [3]}), *shape)) == (1, 1, 0)
+    more = dated(tmp_path / "c", {3: [4], 4: [5]})
+    assert "add --append:\n  dt=2024-03-03: 1 rows would go" in refusal(each, *more, *shape)
+    assert counts(load(each, *more, *shape, "--append")) == (2, 0, 0)
+    assert counts(load(each, "-", *more[1:], *shape, "--append", stdin=more[0].read_bytes())) == (0, 2, 0)
+    assert counts(load(each, *more, *shape, "--append")) == (0, 2, 0)
+    assert ids(each) == [1, 2, 3, 4, 5] and total(each) == 5
+
+
+@pytest.mark.parametrize("removal", REMOVALS)
+@each_shape
+def test_removed_rows_stay_out_until_forced(each, tmp_path, removal, shape):
+    source = [*days(tmp_path, TWO_DAYS), *BY_DAY, *shape]
+    load(each, *source)
+    each.raw(removal, mutations_sync=1)
+    left = ids(each)
+    (tmp_path / "day=1/f").rename(tmp_path / "day=1/moved")
+    for flags in [], ["--replace"]:
+        summary = load(each, *source, *flags)
+        assert counts(summary) == (0, len(left), 21 - len(left)) and ids(each) == left
+        assert not summary["exactly_once"] and summary["warnings"][-1].endswith("--force: day=1")
         each.raw("OPTIMIZE TABLE t FINAL")
-    assert "Imported 0 rows" in presto_sketch("import", *source, *target(each))[0]
-    each.raw("TRUNCATE TABLE t")
-    assert counts(load(each, *source)) == (21, 0, 0)
+    assert counts(load(each, *source, *FORCE)) == (10, 11, 0) and total(each) == 21
 
 
-def test_a_dropped_partition_is_loaded_again_and_no_other(each, tmp_path):
-    path = write_csv(tmp_path / "f", ["day", "id", "hll"], [[id % 3 or None, id, ""] for id in range(9)])
-    load(each, path, "--hll", "hll", *BY_DAY)
-    each.raw("ALTER TABLE t DELETE WHERE id IN (1, 2)", mutations_sync=1)
-    each.raw("ALTER TABLE t DROP PARTITION 1, DROP PARTITION tuple(NULL)")
-    load(each, write_csv(tmp_path / "g", ["day", "id", "hll"], [[1, 99, ""]]), "--hll", "hll")
-    assert counts(load(each, path, "--hll", "hll")) == (6, 2, 1)
-    assert ids(each) == [0, 1, 3, 4, 5, 6, 7, 8, 99]
+@pytest.mark.parametrize("statement", ["TRUNCATE TABLE t", "DELETE FROM t WHERE 1", "DROP TABLE t"])
+@each_shape
+def test_an_empty_table_gets_everything(each, tmp_path, statement, shape):
+    source = [*days(tmp_path, TWO_DAYS), *shape]
+    load(each, *source)
+    each.raw(statement)
+    assert counts(load(each, *source)) == (21, 0, 0) and total(each) == 21
 
 
-def test_a_deleted_day_can_be_loaded_from_another_file(db, tmp_path):
-    load(db, *days(tmp_path / "old", TWO_DAYS), *BY_DAY)
-    db.raw("ALTER TABLE t DELETE WHERE day = 1", mutations_sync=1)
-    assert counts(load(db, *days(tmp_path / "new", {1: range(3)}))) == (3, 0, 0)
+@each_shape
+def test_a_truncate_a_restart_and_someones_insert(own_server, tmp_path, shape):
+    db, source = fresh_database(own_server), [*days(tmp_path / "in", TWO_DAYS), *shape]
+    load(db, *source)
+    db.raw("TRUNCATE TABLE t")
+    own_server.restart()
+    db.raw("INSERT INTO t (day, id, n) VALUES (1, 99, 100)")
+    assert counts(load(db, *source)) == (21, 0, 0) and total(db) == 121
 
 
-def test_expired_rows_stay_out(each, tmp_path):
+def test_rows_that_lose_their_load_ids(each, tmp_path):
+    source = days(tmp_path, TWO_DAYS)
+    load(each, *source)
+    each.raw("ALTER TABLE t DROP COLUMN _load")
+    days(tmp_path, {1: range(50, 60), 2: range(60, 71)})
+    assert "has other rows" in refusal(each, *source)
+    assert counts(load(each, *days(tmp_path, TWO_DAYS))) == (0, 21, 0) and total(each) == 21
+
+
+def test_a_source_with_expired_months(each, tmp_path):
     each.raw("CREATE TABLE t (dt Date, id UInt8, hll String) PARTITION BY dt ORDER BY id TTL dt + INTERVAL 1 YEAR")
     path = write_csv(tmp_path / "f", ["dt", "id", "hll"], [["2001-01-01", 1, ""], ["2100-01-01", 2, ""]])
-    each.raw("SYSTEM STOP TTL MERGES t")
     load(each, path, "--hll", "hll")
-    each.raw("SYSTEM START TTL MERGES t")
     each.raw("OPTIMIZE TABLE t FINAL")
     assert counts(load(each, path, "--hll", "hll")) == (0, 1, 1) and ids(each) == [2]
+    write_csv(path, ["dt", "id", "hll"], [["2001-01-01", 1, ""], ["2100-01-01", 3, ""]])
+    assert counts(load(each, path, "--hll", "hll", "--replace")) == (1, 0, 1) and ids(each) == [3]
+
+
+@each_shape
+def test_a_table_keeps_its_ledger_under_any_name(each, tmp_path, shape):
+    source = [*days(tmp_path / "a", TWO_DAYS), *shape]
+    other = [*days(tmp_path / "b", {1: [50]}), *shape]
+    load(each, *source)
+    each.raw("DELETE FROM t WHERE day = 1")
+    each.raw("RENAME TABLE t TO u")
+    assert counts(load(each, *source, table="u")) == (0, 11, 10)
+    assert counts(load(each, *other)) == (1, 0, 0)
+    each.raw("EXCHANGE TABLES t AND u")
+    assert [counts(load(each, *source)), counts(load(each, *other, table="u"))] == [(0, 11, 10), (0, 1, 0)]
+    far = fresh_database(each)
+    each.raw(f"RENAME TABLE t TO {far.settings['database']}.t")
+    assert counts(load(far, *source)) == (0, 11, 10) and total(far) == 11
+
+
+@each_shape
+def test_a_copy_with_no_load_ids(each, tmp_path, shape):
+    source = [*days(tmp_path, TWO_DAYS), *shape]
+    load(each, *source)
+    each.raw("CREATE TABLE u AS t")
+    each.raw("INSERT INTO u SELECT * FROM t")
+    assert counts(load(each, *days(tmp_path / "new", {3: [21]}), *shape, table="u")) == (1, 0, 0)
+    days(tmp_path, {2: [10]}, "late")
+    assert "day=2: 11 rows would go, and 12 would come" in refusal(each, *source, table="u")
+    assert "rows with no load id" in refusal(each, *source, "--replace", table="u")
+    summary = load(each, *source, *FORCE, table="u")
+    assert (counts(summary), summary["days_replaced"]) == ((12, 11, 0), ["day=2"]) and total(each, "u") == 23
+
+
+def test_a_users_equal_inserts_both_count(both, tmp_path):
+    load(both, *days(tmp_path, {1: [1]}), *SUMS)
+    both.raw("CREATE TABLE live (day UInt8, id UInt8, n UInt8) ENGINE = Null")
+    both.raw("CREATE MATERIALIZED VIEW v TO t AS SELECT * FROM live")
+    for table in ["t", "live"] * 2:
+        both.raw(f"INSERT INTO {table} (day, id, n) VALUES (1, 1, 1)")
+    assert total(both) == 5
 
 
 @pytest.mark.parametrize("key", ["(day, toString(id % 2))", "cityHash64(id) % 3", "odd", "(later, day > 1)"])
@@ -67,50 +214,36 @@ def test_partition_keys(each, tmp_path, key):
     each.raw(f"""CREATE TABLE t (day UInt8, id UInt8, n UInt8, hll String, odd Bool MATERIALIZED id % 2,
         later Nullable(Date) DEFAULT NULL) PARTITION BY {key} ORDER BY id SETTINGS allow_nullable_key = 1""")
     source = days(tmp_path, TWO_DAYS)
-    load(each, *source)
+    with Relay(each.url, 1, "answering") as relay:
+        presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
     [[partition, rows]] = each.rows("SELECT _partition_id, count() FROM t GROUP BY 1 ORDER BY 1 LIMIT 1")
     each.raw(f"ALTER TABLE t DROP PARTITION ID '{partition}'")
     assert counts(load(each, *source)) == (rows, 21 - rows, 0) and ids(each) == list(range(21))
+    load(each, *days(tmp_path, {1: [1, 2]}), "--replace")
+    assert ids(each) == [1, 2, *range(10, 21)]
 
 
-def test_a_changed_file_is_named(each, tmp_path):
-    load(each, *days(tmp_path, TWO_DAYS), *BY_DAY)
-    source = days(tmp_path, {2: range(10, 15)})
-    for _ in range(2):
-        [warning] = load(each, *source)["warnings"]
-        assert f"{tmp_path}/2.csv has changed" in warning and "--replace" in warning
-    load(each, *source, "--replace")
-    assert load(each, *source)["warnings"] == [] and ids(each) == list(range(15))
+@pytest.mark.parametrize("value", ["__HIVE_DEFAULT_PARTITION__", "it's%2F%2F`é` \\"])
+def test_odd_days(db, tmp_path, value):
+    load(db, *days(tmp_path, {value: [1], "plain": [2]}), *BY_DAY)
+    load(db, *days(tmp_path, {value: [3]}), "--replace")
+    assert ids(db) == [2, 3]
 
 
-@pytest.mark.parametrize("forget", [False, True])
-def test_equal_files_both_count_and_a_new_file_is_added(db, tmp_path, forget):
-    for name in "ac":
-        write_csv(tmp_path / "old" / name, ["id", "hll"], [[1, ""]])
-    load(db, tmp_path / "old", "--hll", "hll")
-    if forget:
-        db.raw("DROP TABLE _presto_ledger_t")
-    moved = (tmp_path / "old").rename(tmp_path / "new")
-    write_csv(moved / "b", ["id", "hll"], [[2, ""]])
-    shutil.copy(moved / "a", moved / "d")
-    assert counts(load(db, moved, "--hll", "hll")) == (2, 2, 0) and ids(db) == [1, 1, 1, 2]
+def test_other_flags_make_other_rows(db, tmp_path):
+    write_csv(tmp_path / "day=1/f", ["hll"], [[hll(db, 9000)]])
+    load(db, tmp_path, "--hll", "hll")
+    assert "have changed" in refusal(db, tmp_path, "--hll", "hll", "--fold", 11)
+    load(db, tmp_path, "--hll", "hll", "--fold", 11, "--replace")
+    assert db.rows("SELECT hex(hll) FROM t") == [[hll(db, 9000, 0.023).hex().upper()]]
 
 
-def test_rows_in_another_form_are_not_added_again(db, tmp_path):
-    path = write_csv(tmp_path / "f", ["id", "hll"], [[count, hll(db, count)] for count in (1, 2)])
-    load(db, path, "--hll", "hll")
-    summary = load(db, path, "--hll", "hll", "--fold", 11)
-    assert "in another form" in summary["warnings"][0] and not summary["exactly_once"]
-    db.raw("ALTER TABLE t UPDATE id = id + 10 WHERE id = 1", mutations_sync=1)
-    assert counts(load(db, path, "--hll", "hll")) == (0, 1, 1) and ids(db) == [2, 11]
-
-
-def test_a_roll_up_takes_a_files_sketch_columns_one_by_one(db):
-    source = [EXPORTS / "presto-gzip.parquet", "--key", "dt"]
+def test_a_roll_up_takes_its_sketch_columns_together(db):
+    source = [EXPORTS / "presto-gzip.parquet", "--key", "dt", "--replace-by", "dt"]
     summary = load(db, *source, *BOTH, "--dry-run")
     db.raw(summary["ddl"])
     load(db, *source, *BOTH[:2])
-    load(db, *source, *BOTH[2:])
+    load(db, *source, *BOTH, "--replace")
     assert db.rows(summary["next_query"]) == [[10036, 6252]]
 
 
@@ -135,9 +268,6 @@ def test_materialized_views_see_each_row_once(each, tmp_path):
     for _ in range(2):
         assert load(each, *source)["warnings"] == []
     assert each.value("SELECT count() FROM ids") == 21
-    [warning] = load(each, *source, "--replace")["warnings"]
-    assert "does not pass through" in warning and warning.endswith("copier")
-    assert each.value("SELECT count() FROM ids") == 21
 
 
 def test_small_files_share_an_insert(db, tmp_path):
@@ -148,43 +278,83 @@ def test_small_files_share_an_insert(db, tmp_path):
     assert relay.seen == 1 and ids(db) == list(range(500))
 
 
-def test_an_engine_with_no_guarantee_is_named_before_writing(db, export):
-    db.raw("CREATE TABLE t (id UInt64, hll String) ENGINE = Memory")
-    with Relay(db.url, 1, "sending") as relay:
-        _, said = presto_sketch("import", *export, "--url", relay.url, *target(db)[2:], status=1)
-    assert "cannot guarantee each row exactly once" in said and "Memory engine" in said and "again is safe" not in said
-    assert db.value("SELECT count() FROM t") == 0
-    assert "--replace cannot be done here" in refusal(db, *export, "--replace")
-    assert not load(db, *export, "--dry-run")["exactly_once"]
-
-
-LEDGER = ["SELECT, INSERT ON d.*", "CREATE TABLE ON d._presto_ledger_t"]
-SYSTEM = [f"SELECT ON system.{name}" for name in ("parts", "mutations")]
-
-
 @pytest.mark.parametrize(
-    ("grants", "is_exact"), [(["INSERT ON d.t"], False), (LEDGER[:1] + SYSTEM, False), (LEDGER + SYSTEM, True)]
+    ("engine", "may_resend"),
+    [
+        ("ReplacingMergeTree ORDER BY (day, id)", True),
+        ("SummingMergeTree(n) ORDER BY (day, id)", False),
+        ("MergeTree ORDER BY (day, id) TTL toDate(day) + INTERVAL 100 YEAR GROUP BY day, id", False),
+    ],
 )
-def test_what_a_user_needs(tmp_path, grants, is_exact):
-    queries = "".join(f"<query>GRANT {grant}</query>" for grant in grants)
-    config = f"<users><me><password/><profile>default</profile><grants>{queries}</grants></me></users>"
-    with Server(tmp_path / "server", config=config) as server:
-        server.raw("CREATE DATABASE d")
-        db, source = server.using(database="d"), days(tmp_path / "in", TWO_DAYS)
-        db.raw(load(db, *source, "--dry-run")["ddl"])
-        for _ in range(2):
-            summary = load(db, *source, "--user", "me")
-        assert summary["exactly_once"] == is_exact == (summary["rows_added"] == 0) == (summary["warnings"] == [])
-        assert is_exact or "Not enough privileges" in summary["warnings"][0]
-        # The tokens of a table that we made still help, and so does a later ledger.
-        assert counts(load(db, *source)) == (0, 21, 0) and ids(db) == list(range(21))
+def test_a_table_that_cannot_have_the_hidden_column(db, tmp_path, engine, may_resend):
+    db.raw(f"CREATE TABLE t (day UInt8, id UInt8, n UInt8, hll AggregateFunction(prestoHLL, Int8)) ENGINE = {engine}")
+    source = days(tmp_path, TWO_DAYS)
+    assert [counts(load(db, *source)) for _ in range(2)] == [(21, 0, 0), (0, 21, 0)]
+    assert len(db.rows("DESCRIBE t")) == 4
+    days(tmp_path, {2: [21]}, "late")
+    with Relay(db.url, 1, "instead") as relay:
+        presto_sketch("import", *source, *through(relay, db), "--retries", 0, status=1)
+    if not may_resend:
+        assert "day=2: 11 rows would go, and 12 would come" in refusal(db, *source)
+    load(db, *source, *FORCE * (not may_resend))
+    assert ids(db) == list(range(22)) and total(db) == 22
 
 
-def test_a_table_restored_under_another_name(tmp_path):
+def test_an_engine_that_can_have_no_ledger(db, export):
+    db.raw("CREATE TABLE t (id UInt64, hll String) ENGINE = Memory")
+    for flags in [], FORCE, ["--dry-run"]:
+        said = refusal(db, *export, *flags)
+        assert "Memory is no MergeTree engine" in said and "add --append" in said
+    with Relay(db.url, 1, "sending") as relay:
+        _, said = presto_sketch("import", *export, "--append", *through(relay, db), status=1)
+    assert "again is safe" not in said and "trying again" not in said and db.value("SELECT count() FROM t") == 0
+    summary = load(db, *export, "--append")
+    assert not summary["exactly_once"] and summary["rows_added"] == db.value("SELECT count() FROM t") == 40_000
+
+
+def test_what_a_user_needs(own_server, tmp_path):
+    own_server.raw("CREATE DATABASE d")
+    db, source = own_server.using(database="d"), [*days(tmp_path / "in", TWO_DAYS), "--user", "me"]
+    db.raw("CREATE TABLE t (day UInt8, id UInt8, n UInt8, hll String) PARTITION BY day ORDER BY id")
+    db.raw("CREATE USER me")
+    db.raw("GRANT INSERT ON t TO me")
+    assert "Not enough privileges" in refusal(db, *source)
+    assert not load(db, *source, "--append")["exactly_once"]
+    db.raw("GRANT SELECT, INSERT ON d.*, CREATE TABLE ON _presto_ledger_t TO me")
+    days(tmp_path / "in", {3: [21]})
+    assert "ALTER TABLE `d`.`t` ADD COLUMN IF NOT EXISTS `_load`" in refusal(db, tmp_path / "in/day=3", *source[1:])
+    db.raw("GRANT ALTER ADD COLUMN ON t TO me")
+    assert counts(load(db, tmp_path / "in/day=3", *source[1:])) == (1, 0, 0)
+    db.raw("GRANT CREATE TABLE, DROP TABLE, ALTER ON d.*, SELECT ON system.parts TO me")
+    days(tmp_path / "in", {3: [22]})
+    assert counts(load(db, *source, "--replace")) == (1, 21, 0) and ids(db) == [*range(21), 22]
+
+
+def test_a_profile_that_holds_settings_constant(own_server, tmp_path):
+    held = {"distributed_ddl_output_mode": "'throw'", "load_balancing": "'random'", "max_insert_threads": 2}
+    held |= {"max_insert_block_size": 10, "min_insert_block_size_rows": 10, "insert_deduplicate": 0}
+    held |= {"max_partitions_per_insert_block": 50, "input_format_parallel_parsing": 1, "max_threads": 2}
+    held |= {"max_table_size_to_drop": 10**9, "mutations_sync": 0, "lightweight_deletes_sync": 2}
+    own_server.raw(f"CREATE USER me SETTINGS {', '.join(f'{name} = {it} CONST' for name, it in held.items())}")
+    db = fresh_database(own_server)
+    db.raw(f"GRANT SELECT, INSERT, ALTER, CREATE, DROP ON {db.settings['database']}.* TO me")
+    for rows in TWO_DAYS, {1: [1]}:
+        load(db, *days(tmp_path / "in", rows), "--partition-by", "id % 2", "--replace", "--user", "me")
+    assert ids(db) == [1, *range(10, 21)]
+
+
+def test_a_backup_restored_as_a_copy_and_in_its_tables_place(tmp_path):
     with Server(tmp_path / "server", config="<backups><allowed_path>b</allowed_path></backups>") as server:
         db = fresh_database(server)
-        load(db, *days(tmp_path / "in", {1: range(10)}))
+        load(db, *days(tmp_path / "in", {1: range(10), 3: [30]}))
         db.raw("BACKUP TABLE t TO File('t')")
+        source = days(tmp_path / "in", {2: range(10, 21)})
+        load(db, *source)
         db.raw("RESTORE TABLE t AS u FROM File('t')")
-        summary = load(db, *days(tmp_path / "in", TWO_DAYS), table="u")
-        assert counts(summary) == (11, 10, 0) and summary["exactly_once"]
+        assert counts(load(db, *source, table="u")) == (11, 11, 0)
+        db.raw("DROP TABLE u")
+        load(db, *days(tmp_path / "in", {3: [31]}), "--replace")
+        db.raw("DROP TABLE t SYNC")
+        db.raw("RESTORE TABLE t FROM File('t')")
+        assert counts(load(db, *source)) == (0, 10, 12) and ids(db) == [*range(10), 30]
+        assert counts(load(db, *source, *FORCE)) == (12, 10, 0) and ids(db) == [*range(21), 31]

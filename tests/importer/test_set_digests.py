@@ -44,19 +44,21 @@ def test_prestos_union_however_often_it_is_run(both, db, tmp_path, source, optio
     assert unions(db, table="back") == [sketch(CASE), sketch(TWICE)]
 
 
-def test_a_roll_up_without_its_ledger_is_in_doubt_as_one_of_sums_is(db, source):
-    assert "non_replicated_deduplication_window" in load(db, *source, "--key", "k")["ddl"]
-    db.raw("CREATE TABLE u AS t")
-    db.raw("INSERT INTO u SELECT * FROM t")
-    summary = load(db, *source, "--key", "k", table="u")
-    assert not summary["exactly_once"] and "count twice" in summary["warnings"][-1]
+def test_a_copy_of_a_roll_up_is_adopted(both, source):
+    rows = load(both, *source, "--key", "k")["rows"]
+    both.raw("CREATE TABLE u AS t")
+    both.raw("INSERT INTO u SELECT * FROM t")
+    assert counts(load(both, *source, "--key", "k", table="u")) == (0, rows, 0)
+    both.raw("CREATE TABLE twice AS t")
+    both.raw("INSERT INTO twice SELECT * FROM t UNION ALL SELECT * FROM t")
+    assert "has other rows" in refusal(both, *source, "--key", "k", table="twice")
 
 
 def test_refusals(both, tmp_path, source):
     khll = write_csv(tmp_path / "khll.csv", ["d"], [[golden_rows()[0]["khll"]]])
     assert "not a SetDigest but a KHyperLogLog" in refusal(both, khll, "--setdigest", "d")
     assert "not a HyperLogLog but a SetDigest" in refusal(both, source[0], "--hll", "d")
-    both.raw("CREATE TABLE t (k UInt8, d AggregateFunction(groupUniqArray, String)) ENGINE = Memory")
+    both.raw("CREATE TABLE t (k UInt8, d AggregateFunction(groupUniqArray, String)) ORDER BY k")
     assert "must be String or AggregateFunction(" in refusal(both, *source)
 
 

@@ -7,18 +7,17 @@ import tarfile
 
 import pytest
 
-from cli import counts, load
+from cli import counts, load, presto_sketch, refusal, target
 from harness import ROOT
-from harness.clickhouse import Server
+from harness.clickhouse import Server, install_functions
 
 FOLDER = ROOT / "tests/stored/imports"
 PARQUET, CSV = ([FOLDER / name, "--hll", "hll"] for name in ("source.parquet", "source.csv"))
-INSERT_ONLY = "<me><password/><profile>default</profile><grants><query>GRANT INSERT ON *.*</query></grants></me>"
 
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("stored"), config=f"<users>{INSERT_ONLY}</users>") as server:
+    with Server(tmp_path_factory.mktemp("stored")) as server:
         for statements in FOLDER.glob("*.sql"):
             with tarfile.open(statements.with_suffix(".tar.xz")) as archive:
                 archive.extractall(server.folder / "clickhouse-data")
@@ -28,21 +27,32 @@ def stored(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("table", "source", "rows"),
-    [
-        ("plain", PARQUET, 9000),
-        ("text", CSV, 6),
-        ("partitioned", PARQUET, 9000),
-        ("unpatched", [*CSV, "--unpatched"], 6),
-    ],
+    ("table", "source", "rows"), [("plain", PARQUET, 9000), ("text", CSV, 6), ("partitioned", PARQUET, 9000)]
 )
-def test_rows_that_had_only_tokens_are_not_added_again(stored, table, source, rows):
-    if table != "partitioned":
-        assert load(stored, *source, "--user", "me", table=table)["rows_added"] is None
+def test_rows_that_had_only_tokens_are_adopted(stored, table, source, rows):
+    before = stored.raw(f"SELECT * FROM {table} ORDER BY ALL")
     for _ in range(2):
         summary = load(stored, *source, table=table)
         assert counts(summary) == (0, rows, 0) and summary["exactly_once"]
-    assert stored.value(f"SELECT count() FROM {table}") == rows
+    assert stored.raw(f"SELECT * FROM {table} ORDER BY ALL") == before
+    # A window of another size is the user's.
+    assert ("deduplication_window" in stored.text(f"SHOW CREATE {table}")) == (table == "partitioned")
+
+
+def test_a_table_of_dense_only_states_is_migrated(stored, tmp_path):
+    assert "first run `presto-sketch migrate`" in refusal(stored, *CSV, table="unpatched")
+    assert "migrate" in presto_sketch("export", "--to", tmp_path, *target(stored, "unpatched"), status=1)[1]
+    assert "install-functions" in presto_sketch("migrate", *target(stored, "unpatched"), status=1)[1]
+    install_functions(stored)
+    answers = "SELECT dt, id, prestoHLLUniqCardinality(hll) FROM unpatched ORDER BY ALL"
+    before = stored.rows(answers)
+    assert "Moved hll" in presto_sketch("migrate", *target(stored, "unpatched"))[0]
+    assert "no column to migrate" in presto_sketch("migrate", *target(stored, "unpatched"))[0]
+    assert stored.rows(answers) == before and len(before) == 6
+    # The source has small sets exactly, and the table only their registers.
+    assert "has other rows" in refusal(stored, *CSV, table="unpatched")
+    assert counts(load(stored, *CSV, "--replace", "--force", table="unpatched")) == (6, 0, 0)
+    assert stored.rows(answers) == before
 
 
 def test_unions_stay_the_same(stored):
@@ -53,7 +63,7 @@ def test_unions_stay_the_same(stored):
 
 
 def test_a_ledger_remembers_a_purge(stored):
-    assert counts(load(stored, *PARQUET, table="purged")) == (0, 6000, 3000)
+    assert [counts(load(stored, *PARQUET, table="purged")) for _ in range(2)] == [(0, 6000, 3000)] * 2
     assert stored.value("SELECT count() FROM purged") == 6000
 
 

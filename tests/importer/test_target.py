@@ -44,7 +44,7 @@ def test_columns_of_bytes_that_merge_by_themselves(db, tmp_path):
         khll SimpleAggregateFunction(prestoKHLLUnion, String)) ENGINE = AggregatingMergeTree ORDER BY flag""")
     for added in [36, 0]:
         summary = load(db, PARQUET, *BOTH, "--key", "flag")
-        assert summary["exactly_once"] and summary["rows_added"] == added and not summary["warnings"][1:]
+        assert summary["exactly_once"] and summary["rows_added"] == added and not summary["warnings"][2:]
     assert db.rows(summary["next_query"]) == [[10036, 6252]]
     db.raw("OPTIMIZE TABLE t FINAL")
     assert db.value("SELECT count() FROM t") == len(query["result"])
@@ -88,7 +88,7 @@ def test_existing_table_is_matched_by_name(db):
         ("dt Date", "has no column hll"),
         ("hll UInt64", "must be String or AggregateFunction(prestoHLLUnion, String)"),
         ("hll AggregateFunction(prestoKHLLUnion, String)", "must be String or"),
-        ("hll AggregateFunction(uniqCombined64(12), UInt64)", "needs --unpatched"),
+        ("hll AggregateFunction(uniqCombined64(12), UInt64)", "first run `presto-sketch migrate`"),
     ],
 )
 def test_table_that_does_not_fit(db, columns, cause):
@@ -167,6 +167,29 @@ def test_engine_that_would_drop_sketches(db, engine, extra, cause):
     assert db.value("SELECT count() FROM t") == 0
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--key", "dt,flag"], "--key is dt, flag, but"),
+        (["--key", "flag"], "merges rows by its sorting key, dt"),
+        (["--skip", "band,n,khll"], "would keep only one value of column flag"),
+    ],
+)
+def test_a_dimension_outside_the_sorting_key(db, options, cause):
+    db.raw("""CREATE TABLE t (dt Date, flag String, hll AggregateFunction(prestoHLLUnion, String))
+        ENGINE = AggregatingMergeTree ORDER BY dt""")
+    for flags in [], ["--replace", "--force"]:
+        assert cause in refusal(db, PARQUET, "--hll", "hll", *options, *flags)
+    assert db.value("SELECT count() FROM t") == 0
+
+
+def test_the_hidden_columns_name_is_taken(db, tmp_path):
+    path = write_csv(tmp_path / "f", ["_load", "hll"], [[7, ""]])
+    assert "add --skip _load" in refusal(db, path, "--hll", "hll")
+    db.raw("CREATE TABLE t (_load String, hll String) ORDER BY ()")
+    assert "has a column _load of its own" in refusal(db, path, "--hll", "hll", "--skip", "_load")
+
+
 def test_surprises_are_named(db, tmp_path):
     db.raw("CREATE TABLE t (dt Date, hll String) ENGINE = ReplacingMergeTree ORDER BY dt")
     [engine, unfilled] = load(db, write_csv(tmp_path / "f", ["hll"], [[hll(db, 1)]]), "--hll", "hll")["warnings"]
@@ -195,7 +218,8 @@ def test_bad_rows_are_named_set_aside_and_mended(db, tmp_path):
     assert ["truncated" in lines[0]["_rejected"]["cause"], "base64" in lines[1]["_rejected"]["cause"]] == [True, True]
     rejects.write_text("\n".join(json.dumps(line | {"hll": good[int(line["id"]) - 1].hex()}) for line in lines))
     assert "among the sources" in refusal(db, rejects, "--hll", "hll", "--rejects", rejects, status=2)
-    load(db, rejects, "--hll", "hll")
+    assert "--append" in refusal(db, rejects, "--hll", "hll")
+    load(db, rejects, "--hll", "hll", "--append")
     stored = db.rows("SELECT id, note, prestoHLLCardinality(hll), dt FROM t ORDER BY id")
     assert stored == [[number, note, number, "2024-01-31"] for number, note, _ in rows]
 
@@ -228,7 +252,7 @@ def test_names_stay_names(db, tmp_path, extra):
     for _ in range(2):
         summary = load(db, path, "--hll", names[1], "--hll", names[2], *extra, table=table)
     stored = db.rows("SELECT table, name FROM system.columns WHERE database = currentDatabase() AND table LIKE 't%'")
-    assert stored == [[table, name] for name in names]
+    assert stored == [[table, name] for name in [*names, "_load"]]
     assert db.rows(summary["next_query"]) == [[7, 8]]
 
 

@@ -1,5 +1,8 @@
 """presto-sketch import into an official server, with no flag."""
 
+import http.server
+import threading
+
 import pytest
 
 from cli import (
@@ -10,10 +13,12 @@ from cli import (
     assert_holds_the_export,
     hll,
     load,
+    presto_sketch,
     refusal,
     write_csv,
 )
 from engines import ERRORS
+from harness.clickhouse import Client
 
 EXPORT = EXPORTS / "presto-gzip.parquet"
 BY_DAY = EXPECTED["queries"][1]
@@ -103,3 +108,28 @@ def test_a_column_that_clickhouse_hashed_is_refused(patched, db, tmp_path):
 def test_a_misfit_names_this_servers_type(db):
     db.raw("CREATE TABLE t (dt Date, hll String) ENGINE = AggregatingMergeTree ORDER BY dt")
     assert "make it AggregateFunction(uniqCombined64(14), UInt64)" in refusal(db, EXPORT, "--hll", "hll", "--key", "dt")
+
+
+def test_another_state_layout_stops_the_import(bare):
+    """No release has another layout, so a relay changes one register in the real server's answer."""
+
+    source = [EXPORTS / "presto-gzip.parquet", "--hll", "hll", "--key", "dt"]
+
+    class Altering(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            sql = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            answer = Client(bare.url).raw(sql, default_format="JSONCompactEachRow" if "JSON" in self.path else "TSV")
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(answer.replace(b'["03', b'["03F', 1) if "MergeState" in sql else answer)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Altering) as relay:
+        threading.Thread(target=relay.serve_forever).start()
+        url = f"http://127.0.0.1:{relay.server_port}"
+        try:
+            _, said = presto_sketch(
+                "import", *source, "--url", url, "--table", f"{bare.settings['database']}.t", status=1
+            )
+        finally:
+            relay.shutdown()
+    assert "lays out uniqCombined64(14) states differently" in said and bare.rows("SHOW TABLES") == []

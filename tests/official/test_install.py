@@ -11,7 +11,6 @@ from harness.shards import two_shards
 
 MACROS = "SELECT name FROM system.functions WHERE notEmpty(create_query)"
 SQL_ALONE = {"prestoHLLState", "prestoHLLStateWith", "prestoHLLUniqCardinality", "prestoHLLFromUnpatched"}
-SQL_ALONE |= {"prestoHLLToUniq", "prestoHLLFromUniq"}
 
 
 def install(server, *options, **expectations):

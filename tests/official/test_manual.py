@@ -84,26 +84,6 @@ def test_two_levels_fit_where_one_does_not(patched, db):
             limited.raw(f"SELECT {function} FROM {name}")
 
 
-def test_moving_an_unpatched_table(db):
-    load_uniques(db, "--hll", "hll", "--unpatched")
-    with_the_empty_string = "(SELECT prestoHLL(arrayJoin(['', 'a'])) AS s)"
-    db.raw(f"INSERT INTO uniques SELECT '2000-01-01', prestoHLLToUniq(s) FROM {with_the_empty_string}")
-    db.raw("INSERT INTO uniques SELECT '2000-01-02', prestoHLLToUniq(NULL)")
-    run_blocks(db, sql_blocks("official.md", "Tables made with `--unpatched`"))
-    merged = "(SELECT dt, uniqCombined64MergeState(12)(users) AS s FROM uniques GROUP BY dt)"
-    new = "hex(prestoHLLUnionMerge(users)), prestoHLLUniqCardinality(uniqCombined64MergeState(14)(users))"
-    moved = db.rows(f"SELECT {new} FROM uniques_exact GROUP BY dt ORDER BY dt")
-    assert moved == db.rows(f"SELECT hex(prestoHLLFromUniq(s)), prestoHLLUniqCardinality(s) FROM {merged} ORDER BY dt")
-    assert [count for _, count in moved] == [count for _, count in HISTORY] + [2, 0]
-    # Byte for byte the state that the helper makes.
-    dense = f"(SELECT dt, prestoHLLFromUniq(s) AS dense FROM {merged})"
-    helpers = db.raw(f"SELECT prestoHLLUnionState(dense) FROM {dense} GROUP BY dt ORDER BY dt")
-    assert helpers == db.raw(f"SELECT prestoHLLFromUnpatched(s) FROM {merged} ORDER BY dt")
-    for wrong in ["prestoHLLFromUnpatched(users) FROM uniques_exact", "prestoHLLUnionMerge(users) FROM uniques"]:
-        with pytest.raises(QueryError, match="not a uniqCombined64 state|Convert one of --unpatched"):
-            db.raw(f"SELECT {wrong}")
-
-
 ANSWERS = "SELECT dt, prestoHLLUnionMerge(users), prestoKHLLUnionMerge(zips) FROM uniques GROUP BY dt ORDER BY dt"
 MOVING = sql_blocks("deploy.md", "Moving between official and patched servers")
 

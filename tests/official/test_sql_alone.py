@@ -12,7 +12,7 @@ from golden_cases import cases, column, inputs, literal, sketch
 from harness import ROOT
 from harness.clickhouse import QueryError, official
 
-SQL = {name: (ROOT / f"sql/{name}.sql").read_text() for name in ("official", "unpatched")}
+SQL = (ROOT / "sql/official.sql").read_text()
 NOT_OURS = "Exception: not a uniqCombined64 state of Presto hashes"
 # At these precisions a state's list ends before Presto's sparse form does.
 EARLY = {10: range(129, 132), 14: range(2049, 2052)}
@@ -26,32 +26,21 @@ def run_file(client, script):
 def test_the_bias_tables_are_the_crates():
     source = (ROOT / "rust/sketch/src/hll/bias_table.rs").read_text()
     rows = [json.loads(f"[{row.rstrip().rstrip(',')}]") for row in re.findall(r"&\[([-\d\s.,e]+)\]", source)]
-    tables = {
-        name: [json.loads(re.sub("--.*", "", array)) for array in re.findall(r"AS \(\) -> (\[.*?\]);", sql, re.DOTALL)]
-        for name, sql in SQL.items()
-    }
-    assert len(rows) == 26 and tables["unpatched"] == [rows[12 - 4], rows[13 + 12 - 4]]
-    assert tables["official"] == [sum(rows[:13], []), sum(rows[13:], [])]
+    tables = [json.loads(re.sub("--.*", "", array)) for array in re.findall(r"AS \(\) -> (\[.*?\]);", SQL, re.DOTALL)]
+    assert len(rows) == 26 and tables == [sum(rows[:13], []), sum(rows[13:], [])]
 
 
-def test_each_file_runs_alone_twice_and_in_either_order(tmp_path, version):
+def test_the_file_runs_twice(tmp_path, version):
     count = "SELECT prestoHLLUniqCardinality(prestoHLLState(number)) FROM numbers(1, 100000)"
     with official(tmp_path, version) as server:
         for _ in range(2):
-            run_file(server, SQL["unpatched"])
-        assert server.value("SELECT prestoHLLUniqCardinality(prestoHLLToUniq(unhex('020C010080000000')))") == 1
-        with pytest.raises(QueryError, match="not a uniqCombined64"):
-            server.raw("SELECT prestoHLLUniqCardinality(uniqCombined64State(12)(toInt64(number))) FROM numbers(999)")
-        for [name] in server.rows("SELECT name FROM system.functions WHERE notEmpty(create_query)"):
-            server.raw(f"DROP FUNCTION {name}")
-        for name in ["official", "official", "unpatched"]:
-            run_file(server, SQL[name])
+            run_file(server, SQL)
             assert server.value(count) == 98723
 
 
 def test_it_refuses_to_hide_the_native_functions(patched):
     with pytest.raises(QueryError, match="This server has the native functions"):
-        run_file(patched, SQL["official"])
+        run_file(patched, SQL)
     assert patched.value("SELECT toTypeName(prestoHLLState(1))") == "AggregateFunction(prestoHLL, UInt8)"
 
 
@@ -163,7 +152,7 @@ def test_other_types_are_refused(stock, other):
 def test_views_outlive_a_restart_and_the_functions(tmp_path, version):
     """A view holds the functions expanded, by other code than a query's, and that must parse again."""
     with official(tmp_path, version) as server:
-        run_file(server, SQL["official"])
+        run_file(server, SQL)
         server.raw("CREATE DATABASE d ENGINE = Atomic")
         server.raw("CREATE TABLE d.visits (k UInt8, x String) ENGINE = Null")
         server.raw("""CREATE MATERIALIZED VIEW d.states ENGINE = AggregatingMergeTree ORDER BY k

@@ -14,7 +14,7 @@ FOLDERS = sorted((ROOT / "tests/stored").glob("official-*"))
 ANSWERS = """SELECT k, hex(MD5(prestoHLLUnionMerge(p12))), hex(MD5(prestoHLLUnionMerge(p8))),
     hex(MD5(prestoHLLUnionMerge(p16))), hex(MD5(prestoKHLLUnionMerge(khll))), prestoHLLUniqCardinality(any(p12)),
     prestoHLLUniqCardinality(any(p8)), prestoHLLUniqCardinality(any(unpatched)),
-    hex(MD5(prestoHLLFromUniq(any(unpatched))))
+    hex(MD5(prestoHLLUnionMerge(prestoHLLFromUnpatched(unpatched))))
     FROM t GROUP BY k ORDER BY k"""
 each_folder = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 

@@ -18,14 +18,31 @@ pub struct Import {
     pub table: Table,
     /// The server that has it.
     pub server: Server,
-    /// Swap the partitions that the source holds, instead of adding to them.
-    pub replace: bool,
+    /// What to do where the source differs from what was loaded.
+    pub rules: Rules,
     /// Let ClickHouse read the files itself.
     pub on_server: bool,
     /// A JSON Lines file for bad rows. Without it the first one is an error.
     pub rejects: Option<PathBuf>,
     /// Validate everything, and write nothing.
     pub dry_run: bool,
+}
+
+/// What an import may do to days that it has loaded before. With none of these it stops where one has changed.
+#[derive(Default)]
+pub struct Rules {
+    /// Restate the days whose rows differ.
+    pub replace: bool,
+    /// The columns that make a day, if not the Hive partition columns or the only date column.
+    pub replace_by: Option<Vec<String>>,
+    /// Remove the days that are gone from the folder or lake that was named.
+    pub delete: bool,
+    /// Fill the tables of materialized views again after a day is restated or removed.
+    pub rebuild_views: bool,
+    /// Restate even where that undoes a deletion, loses others' rows or leaves views stale.
+    pub force: bool,
+    /// Add other rows for days that were loaded, and load a table that cannot have a ledger.
+    pub append: bool,
 }
 
 /// Where rows are.
@@ -93,14 +110,23 @@ pub struct Mapping {
     pub sum: Vec<String>,
     /// The precision that finer HyperLogLogs are folded to.
     pub fold: Option<Precision>,
-    /// Store dense `uniqCombined64(12)` states.
-    pub unpatched: bool,
 }
 
 impl Mapping {
     /// The columns of every kind of sketch.
     pub(crate) fn sketches(&self) -> impl Iterator<Item = &String> {
         self.hll.iter().chain(&self.khll).chain(&self.setdigest)
+    }
+
+    /// `a,b` names two sketch columns, unless there is one of that very name.
+    pub(crate) fn with_lists_split(&self, is_a_column: impl Fn(&String) -> bool) -> Self {
+        let split = |name: &String| match name.contains(',') && !is_a_column(name) {
+            true => name.split(',').map(String::from).collect(),
+            false => vec![name.clone()],
+        };
+        let [hll, khll, setdigest] =
+            [&self.hll, &self.khll, &self.setdigest].map(|names| names.iter().flat_map(split).collect());
+        Self { hll, khll, setdigest, ..self.clone() }
     }
 }
 
@@ -149,6 +175,19 @@ pub struct Export {
     pub sketches: Vec<String>,
     /// Columns to leave out.
     pub skip: Vec<String>,
+    /// The server that has the table.
+    pub server: Server,
+}
+
+/// One table to move to the present state types.
+#[derive(Default)]
+pub struct Migration {
+    /// The table's name, or `database.name`.
+    pub table: String,
+    /// Its database, if not the user's default.
+    pub database: Option<String>,
+    /// Columns that hold our states, though their comment does not say so.
+    pub hll: Vec<String>,
     /// The server that has the table.
     pub server: Server,
 }

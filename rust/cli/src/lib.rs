@@ -7,8 +7,8 @@
 //! | `find` | sources, from paths or a live query |
 //! | `read` | chunks of Arrow columns, from any format |
 //! | `convert` | checked rows in the types that `plan` chose |
-//! | `batch` | segments named by their content, and batches of them |
-//! | `deliver` | rows in the table, each once |
+//! | `batch` | batches of rows, cut from the files in the same way each time |
+//! | `load` | a table that equals its source |
 //!
 //! Where ClickHouse reads the source itself, `remote` makes its queries, in the place of `convert` and `batch`.
 
@@ -17,14 +17,17 @@ mod cell;
 mod clickhouse;
 pub mod config;
 mod convert;
-mod deliver;
 mod export;
 mod find;
 mod http;
 mod import;
 pub mod install;
+mod load;
+mod migrate;
 pub mod offline;
+mod opened;
 mod plan;
+mod progress;
 mod read;
 mod remote;
 mod retry;
@@ -37,4 +40,5 @@ mod warnings;
 pub use convert::finish_writing;
 pub use export::{Exported, export};
 pub use import::import;
+pub use migrate::migrate;
 pub use summary::Summary;

@@ -22,6 +22,8 @@ pub enum Cause {
     Unavailable,
     /// An ordinary "not yet", perhaps with the time to wait.
     Busy(Option<Duration>),
+    /// The server that a session was on is gone. Trying the statement again cannot help, but starting over can.
+    Moved,
 }
 
 impl fmt::Display for Passing {
@@ -55,17 +57,36 @@ impl Retry {
     pub fn run<T>(self, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         let mut history = History::default();
         loop {
-            let error = match attempt() {
-                Ok(value) => return Ok(value),
-                Err(error) => error,
-            };
-            let Some(&Passing(cause, _)) = error.downcast_ref() else { return Err(error) };
-            let Some(pause) = self.pause(cause, &mut history) else { return Err(anyhow!("{error:#}")) };
-            if !matches!(cause, Cause::Busy(_)) || history.polls == 12 {
-                eprintln!("warning: {error:#}; trying again");
+            match attempt() {
+                Err(error) if !matches!(error.downcast_ref(), Some(Passing(Cause::Moved, _))) => {
+                    self.wait(error, &mut history)?
+                }
+                outcome => return outcome,
             }
-            sleep(pause);
         }
+    }
+
+    /// For long work that can start over without losing what it has done. `attempt` also says how far it has got, and a
+    /// try that got further than the last starts the count again.
+    pub fn run_in_steps(self, mut attempt: impl FnMut() -> (Result<()>, u64)) -> Result<()> {
+        let (mut history, mut furthest) = (History::default(), 0);
+        loop {
+            let (Err(error), progress) = attempt() else { return Ok(()) };
+            if progress > std::mem::replace(&mut furthest, progress) {
+                history = History::default();
+            }
+            self.wait(error, &mut history)?;
+        }
+    }
+
+    fn wait(self, error: anyhow::Error, history: &mut History) -> Result<()> {
+        let Some(&Passing(cause, _)) = error.downcast_ref() else { return Err(error) };
+        let Some(pause) = self.pause(cause, history) else { return Err(anyhow!("{error:#}")) };
+        if !matches!(cause, Cause::Busy(_)) || history.polls == 12 {
+            eprintln!("warning: {error:#}; trying again");
+        }
+        sleep(pause);
+        Ok(())
     }
 
     fn pause(self, cause: Cause, history: &mut History) -> Option<Duration> {
@@ -76,7 +97,7 @@ impl Retry {
                 .then(|| asked.unwrap_or(Duration::from_millis(5 << history.polls.min(8))).min(PATIENCE))?
         } else {
             history.failures += 1;
-            history.broken += u32::from(cause == Cause::Broken);
+            history.broken += u32::from(cause != Cause::Unavailable);
             let is_allowed = match self.0 {
                 Some(retries) => history.failures <= retries,
                 None => is_patient && history.broken <= DEFAULT_RETRIES,

@@ -1,5 +1,6 @@
 //! What an import says when it is done.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -12,8 +13,8 @@ use crate::clickhouse::identifier;
 use crate::clickhouse::table::TableName;
 use crate::config::Import;
 use crate::convert::{Findings, Tally};
-use crate::deliver::Receipt;
-use crate::plan::{Column, Kind, Plan, Role, Storage, Target};
+use crate::load::{Receipt, first_few};
+use crate::plan::{Column, Kind, Plan, Role, Storage};
 
 /// What an import did. It prints as text, and serializes as the JSON of `--json`.
 #[derive(Serialize)]
@@ -24,17 +25,23 @@ pub struct Summary {
     pub dry_run: bool,
     /// Of the table that was, or would be, created.
     pub ddl: Option<String>,
-    /// How many files were read.
+    /// How many files the source has, whether or not they had to be read.
     pub sources: usize,
-    /// The source's good rows. Where the next three are known, they add up to this.
+    /// The source's good rows. The next three add up to this.
     pub rows: u64,
-    /// Those that arrived in this run.
-    pub rows_added: Option<u64>,
+    /// Those that arrived in this run, or that a dry run would add.
+    pub rows_added: u64,
     /// Those that an earlier run loaded, and the table still holds.
-    pub rows_already_there: Option<u64>,
-    /// Those that an earlier run loaded, and someone has since deleted, changed or replaced.
-    pub rows_removed: Option<u64>,
-    /// How many partitions were swapped.
+    pub rows_already_there: u64,
+    /// Those that an earlier run loaded, and someone has since deleted.
+    pub rows_removed: u64,
+    /// The days that got new rows.
+    pub days_added: BTreeSet<String>,
+    /// The days whose rows were swapped for the source's.
+    pub days_replaced: BTreeSet<String>,
+    /// The days that had left the source, and were removed.
+    pub days_deleted: BTreeSet<String>,
+    /// How many partitions hold the days that were replaced or removed.
     pub partitions_replaced: u64,
     /// How many bad rows were set aside.
     pub rejected: u64,
@@ -54,30 +61,33 @@ pub struct Summary {
 impl Summary {
     pub(crate) fn new(
         config: &Import,
-        target: &Target,
-        (sources, rows): (usize, u64),
+        (name, plan, ddl): (&TableName, &Plan, &[String]),
+        sources: usize,
         findings: Findings,
-        Receipt { counts, partitions_replaced, is_certain }: Receipt,
+        receipt: Receipt,
         warnings: Vec<String>,
         time: Duration,
     ) -> Self {
         Self {
-            table: target.name.to_string(),
+            table: name.to_string(),
             dry_run: config.dry_run,
-            ddl: Some(target.ddl().join(";\n\n")).filter(|ddl| !ddl.is_empty()),
+            ddl: Some(ddl.join(";\n\n")).filter(|ddl| !ddl.is_empty()),
             sources,
-            rows,
-            rows_added: counts.map(|counts| counts.added),
-            rows_already_there: counts.map(|counts| counts.already_there),
-            rows_removed: counts.map(|counts| counts.removed),
-            partitions_replaced,
+            rows: receipt.rows,
+            rows_added: receipt.added,
+            rows_already_there: receipt.rows.saturating_sub(receipt.added + receipt.removed),
+            rows_removed: receipt.removed,
+            days_added: receipt.days_added,
+            days_replaced: receipt.days_replaced,
+            days_deleted: receipt.days_deleted,
+            partitions_replaced: receipt.partitions_replaced,
             rejected: findings.rejected,
             reject_file: config.rejects.as_ref().map(|path| path.display().to_string()),
-            columns: SketchSummary::all(&target.plan, findings.tallies),
-            exactly_once: is_certain && counts.is_none_or(|counts| counts.removed == 0),
+            columns: SketchSummary::all(plan, findings.tallies),
+            exactly_once: !receipt.is_untracked && receipt.removed == 0,
             warnings,
             seconds: time.as_secs_f64(),
-            next_query: next_query(&target.plan, &target.name),
+            next_query: next_query(plan, name),
         }
     }
 }
@@ -139,29 +149,40 @@ impl fmt::Display for Summary {
             writeln!(f, "Checked {rows} rows from {sources} source(s) for {table}, and wrote nothing.")?;
         } else {
             let new = if self.ddl.is_some() { "the new table " } else { "" };
-            let (verb, rows) =
-                self.rows_added.map_or(("Sent", rows), |added| ("Imported", HumanCount(added)));
-            writeln!(f, "{verb} {rows} rows from {sources} source(s) into {new}{table} in {seconds:.1} s.")?;
+            let rows = HumanCount(self.rows_added);
+            writeln!(
+                f,
+                "Imported {rows} rows from {sources} source(s) into {new}{table} in {seconds:.1} s."
+            )?;
+        }
+        let would = if self.dry_run { "would be " } else { "" };
+        for (days, done) in [
+            (&self.days_added, "added to"),
+            (&self.days_replaced, "replaced"),
+            (&self.days_deleted, "deleted"),
+        ] {
+            if !days.is_empty() {
+                writeln!(f, "  {would}{done}: {}", first_few(days.iter().cloned(), ", "))?;
+            }
         }
         for (count, what) in [
-            (Some(self.partitions_replaced), "partition(s) replaced"),
+            (if self.dry_run { self.rows_added } else { 0 }, "rows would be written"),
             (self.rows_already_there, "rows were there from an earlier run, and were not added again"),
             (
                 self.rows_removed,
                 "rows were loaded earlier and have been removed since, and were not added again",
             ),
         ] {
-            count
-                .iter()
-                .filter(|&&count| count > 0)
-                .try_for_each(|&count| writeln!(f, "  {} {what}", HumanCount(count)))?;
+            if count > 0 {
+                writeln!(f, "  {} {what}", HumanCount(count))?;
+            }
         }
         self.columns.iter().try_for_each(|column| writeln!(f, "  {column}"))?;
         match &self.reject_file {
             Some(file) if self.rejected > 0 && !self.dry_run => {
                 writeln!(
                     f,
-                    "  {} rows rejected: mend them in {file}, and import that file",
+                    "  {} rows rejected: mend them in {file}, and import that file with --append",
                     HumanCount(self.rejected)
                 )?;
             }
@@ -185,7 +206,6 @@ fn next_query(plan: &Plan, table: &TableName) -> String {
             Storage::State | Storage::Collected(_) => {
                 format!("{prefix}Cardinality({prefix}UnionMerge({name}))")
             }
-            Storage::Uniq => format!("prestoHLLUniqCardinality(uniqCombined64MergeState(12)({name}))"),
         })
     };
     format!("SELECT {} FROM {table}", plan.columns.iter().filter_map(count).collect::<Vec<_>>().join(", "))

@@ -578,7 +578,7 @@ enum psk_status psk_test_panic(struct psk_error *error);
 // Whether a `psk_hashing` takes a column of this `psk_type` and scale.
 bool psk_can_hash(uint32_t hashing, uint32_t value_type, uint8_t scale);
 
-// The library's version, such as "0.1.0", in static memory. A later release keeps every call of an earlier one.
+// The library's version, such as "0.2.0", in static memory. A later release keeps every call of an earlier one.
 const char *psk_version(void);
 
 #ifdef __cplusplus

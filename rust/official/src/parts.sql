@@ -45,7 +45,7 @@ CREATE OR REPLACE FUNCTION prestoHLL_ofStates AS (operation, state, error) -> pr
         prestoHLL_stateBits(toTypeName(state)) != 0,
         concat(
             'Illegal type ', toTypeName(state), ' of argument 1 of aggregate function ', operation,
-            ': expected a state of prestoHLLState or prestoHLLUnionState. Convert one of --unpatched with prestoHLLFromUnpatched')))));
+            ': expected a state of prestoHLLState or prestoHLLUnionState. For a table of uniqCombined64(12) states, run presto-sketch migrate')))));
 
 -- HyperLogLogs from bytes. A query holds its first sketches, up to a sixteenth of max_memory_usage or 512 MiB, and has
 -- the helper spread the later ones into states and keys that ClickHouse can merge. The split changes no result.

@@ -63,7 +63,7 @@ impl Layout {
         self.bits
     }
 
-    /// The column's type. At K = 12 the argument is signed, to differ from the states of sql/unpatched.sql.
+    /// The column's type. At K = 12 the argument is signed, to differ from the dense-only states that `migrate` takes.
     pub fn type_name(self) -> String {
         let argument = if self.bits == MIN_BITS { "Int64" } else { "UInt64" };
         format!("AggregateFunction(uniqCombined64({}), {argument})", self.bits)
@@ -140,14 +140,6 @@ pub fn read(type_name: &str, state: &[u8]) -> Result<(Layout, Hll)> {
     Layout::of_type(type_name).find_map(|layout| Some((layout, layout.read(state).ok()?))).context(NOT_OURS)
 }
 
-/// The sketch in a `uniqCombined64(12)` state of `--unpatched`, which is dense or empty.
-pub fn read_unpatched(state: &[u8]) -> Result<Hll> {
-    if state == EMPTY {
-        return Ok(Hll::new());
-    }
-    Ok(Hll::from_registers(read_dense(12, 0..1 << 12, state)?)?)
-}
-
 /// Some registers of a dense state of K = `bits`, whose others must be zero.
 pub(crate) fn read_dense(bits: u8, wanted: Range<usize>, state: &[u8]) -> Result<Vec<u8>> {
     ensure!(state.len() == dense_bytes(bits) && state[0] == DENSE, NOT_OURS);
@@ -163,7 +155,7 @@ pub(crate) fn read_dense(bits: u8, wanted: Range<usize>, state: &[u8]) -> Result
 }
 
 /// Appends a dense state of K = `bits`, with Presto's `registers` from register `first` on and the others zero.
-pub fn write_dense(bits: u8, first: usize, registers: &[u8], out: &mut Vec<u8>) -> Result<()> {
+pub(crate) fn write_dense(bits: u8, first: usize, registers: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let (precision, top) = (registers.len().ilog2() as u8, 65 - bits);
     let largest = registers.iter().copied().max().unwrap_or(0);
     ensure!(largest <= 65 - precision, "no hash gives a register of {largest} at precision {precision}");

@@ -4,14 +4,11 @@ use std::collections::HashSet;
 
 use presto_sketches_official::sql;
 
-const UNPATCHED: &str = include_str!("../../../sql/unpatched.sql");
-
 #[test]
 fn no_name_is_defined_twice() {
     let (script, mut seen) = (sql::with_helper(), HashSet::new());
-    let names = sql::macros(UNPATCHED).chain(sql::macros(&script)).map(|found| found.name);
-    assert_eq!(names.filter(|&name| !seen.insert(name)).collect::<Vec<_>>(), ["prestoHLLUniqCardinality"]);
-    assert_eq!(seen.len() + 1, [UNPATCHED, &script].concat().matches(" FUNCTION ").count());
+    assert!(sql::macros(&script).all(|found| seen.insert(found.name)));
+    assert_eq!(seen.len(), script.matches(" FUNCTION ").count());
 }
 
 #[test]

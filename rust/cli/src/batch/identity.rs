@@ -1,6 +1,6 @@
-//! The hash that names rows by their content.
+//! The hash of a source row.
 //!
-//! Servers keep these names for years, so how a value is spelled here must never change.
+//! Ledgers keep these hashes for years, so how a value is spelled here must never change.
 
 use std::io::Write;
 
@@ -8,18 +8,23 @@ use anyhow::{Result, bail};
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{self as types, DataType, TimeUnit};
 use chrono::DateTime;
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
 
-#[derive(Default)]
 pub struct RowHasher {
-    hasher: Xxh3Default,
+    /// Of all the rows of a slice in their order, which is how ledger format 1 names it.
+    slice: Option<Xxh3Default>,
+    seed: u64,
     text: Vec<u8>,
 }
 
 impl RowHasher {
-    /// Returns the size of the row's values. A NULL counts as a column that the row does not have.
-    pub fn add(&mut self, rows: &RecordBatch, row: usize) -> Result<usize> {
-        let mut size = 0;
+    pub fn new(seed: u64, needs_format_1_names: bool) -> Self {
+        Self { slice: needs_format_1_names.then(Xxh3Default::new), seed, text: Vec::new() }
+    }
+
+    /// Returns the row's hash, and the size of its values. A NULL counts as a column that the row does not have.
+    pub fn add(&mut self, rows: &RecordBatch, row: usize) -> Result<(u64, usize)> {
+        let (mut hash, mut size) = (self.seed, 0);
         for (field, cells) in rows.schema_ref().fields().iter().zip(rows.columns()) {
             if cells.is_null(row) {
                 continue;
@@ -32,20 +37,24 @@ impl RowHasher {
                     &self.text
                 }
             };
-            for part in [field.name().as_bytes(), &(value.len() as u64).to_le_bytes(), value] {
-                self.hasher.update(part);
+            hash = xxh3_64_with_seed(
+                &xxh3_64(value).to_le_bytes(),
+                xxh3_64_with_seed(field.name().as_bytes(), hash),
+            );
+            if let Some(slice) = &mut self.slice {
+                [field.name().as_bytes(), &(value.len() as u64).to_le_bytes(), value]
+                    .iter()
+                    .for_each(|it| slice.update(it));
             }
             size += value.len();
         }
-        self.hasher.update(b"\n");
-        Ok(size)
+        self.slice.iter_mut().for_each(|slice| slice.update(b"\n"));
+        Ok((hash, size))
     }
 
-    /// The hash of the rows since the last call.
-    pub fn finish(&mut self) -> u128 {
-        let digest = self.hasher.digest128();
-        self.hasher.reset();
-        digest
+    /// Of the rows since the last call.
+    pub fn format_1_name(&mut self) -> Option<String> {
+        self.slice.as_mut().map(|slice| format!("{:032x}", std::mem::take(slice).digest128()))
     }
 }
 

@@ -1,160 +1,148 @@
-//! The fourth stage: cuts each source into segments named by their content, and gathers them into batches.
+//! The fourth stage: cuts each file into slices, and gathers them into batches.
 //!
-//! Cuts and names depend only on the source's own rows. So they stay the same when a file is moved, another is added,
-//! a later row is mended or bad rows are set aside. Which segments share a batch does not matter.
+//! Cuts depend only on the file's own rows. So they stay the same when another file is added, a later row is mended or
+//! bad rows are set aside, and a run can go on where another was cut off. Which slices share a batch does not matter.
 
+mod blocks;
 mod identity;
+mod reader;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::ops::Range;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use arrow::array::{Array, RecordBatch};
-use arrow::buffer::Buffer;
 use arrow::compute::{concat_batches, filter_record_batch};
-use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::StreamWriter;
 
 use crate::convert::Converted;
 use crate::plan::{Plan, Storage};
-pub use identity::RowHasher;
+use identity::RowHasher;
+pub use reader::Batches;
 
-/// Changing these three would give rows that were loaded other names.
-const SEGMENT_BYTES: usize = 16 << 20;
-const SEGMENT_ROWS: usize = 8_000;
-const SEGMENT_CELLS: usize = 2_000_000;
+/// Changing these three would give rows that were loaded other slices.
+const SLICE_BYTES: usize = 16 << 20;
+const SLICE_ROWS: usize = 8_000;
+const SLICE_CELLS: usize = 2_000_000;
 /// How many times larger than Presto's bytes an exact state can be.
-const EXACT_GROWTH: usize = 6;
+pub const EXACT_GROWTH: usize = 6;
 
 const BATCH_BYTES: usize = 12 << 20;
 const BATCH_ROWS: usize = 200_000;
-const BATCH_SEGMENTS: usize = 20_000;
+const BATCH_SLICES: usize = 20_000;
 
-pub struct Segment {
-    /// The hash of its source rows, and which of the segments with that hash it is: equal ones are all wanted.
+pub struct Slice {
+    pub file: String,
+    /// Its number in the file, and the digest of its good rows.
     pub name: String,
-    /// Its source's origin, and which of that source's segments it is, from 1, or 0 for all of it.
-    pub origin: String,
-    pub number: u32,
+    pub format_1_name: Option<String>,
     /// Its good rows, in the batch.
     pub rows: Range<usize>,
 }
 
+#[derive(Default)]
 pub struct Batch {
-    pub segments: Vec<Segment>,
-    /// An Arrow stream of one record batch. Cut short, it is an error and never some of the rows.
-    pub stream: Buffer,
+    pub slices: Vec<Slice>,
+    /// `None` if there are no slices.
+    pub rows: Option<RecordBatch>,
+    /// Of each row, as the source has it.
+    pub hashes: Vec<u64>,
+    /// The files that have no later slice, and how many of their rows were rejected.
+    pub ended: Vec<(String, u64)>,
 }
 
-impl Batch {
-    /// Without a copy.
-    pub fn rows(&self) -> Result<RecordBatch> {
-        StreamDecoder::new().decode(&mut self.stream.clone())?.context("a batch has no rows")
-    }
-
-    pub fn len(&self) -> usize {
-        self.segments.last().map_or(0, |last| last.rows.end)
-    }
-}
-
-pub fn stream_of(rows: &RecordBatch) -> Result<Buffer> {
-    let stream = Vec::with_capacity(size_of(rows) + 1024 * (1 + rows.num_columns()));
-    let mut writer = StreamWriter::try_new(stream, rows.schema_ref())?;
-    writer.write(rows)?;
-    Ok(writer.into_inner()?.into())
-}
-
-pub fn size_of(rows: &RecordBatch) -> usize {
+fn size_of(rows: &RecordBatch) -> usize {
     rows.columns().iter().map(|cells| cells.to_data().get_slice_memory_size().unwrap_or(0)).sum()
 }
 
+/// The slice that is being cut: its source rows' measures, and its good rows.
 #[derive(Default)]
-pub struct Batcher {
+struct OpenSlice {
+    bytes: usize,
+    count: usize,
+    cells: usize,
+    rows: Vec<RecordBatch>,
+    hashes: Vec<u64>,
+}
+
+struct Batcher {
     max_bytes: usize,
     hasher: RowHasher,
-    occurrences: HashMap<u128, u64>,
-    /// The segment that is being cut: its source rows' measures, and its good rows.
     number: u32,
-    bytes: usize,
-    rows: usize,
-    cells: usize,
-    open: Vec<RecordBatch>,
-    /// The whole segments that wait for a batch.
-    segments: Vec<Segment>,
+    open: OpenSlice,
+    /// The whole slices that wait for a batch, and their rows.
+    next: Batch,
     waiting: Vec<RecordBatch>,
     waiting_bytes: usize,
     ready: Vec<Batch>,
 }
 
 impl Batcher {
-    pub fn new(plan: &Plan) -> Self {
+    fn new(plan: &Plan, needs_format_1_names: bool) -> Self {
         Self {
-            max_bytes: SEGMENT_BYTES / if plan.stores(Storage::Exact) { EXACT_GROWTH } else { 1 },
-            ..Self::default()
+            max_bytes: SLICE_BYTES / if plan.stores(Storage::Exact) { EXACT_GROWTH } else { 1 },
+            hasher: RowHasher::new(plan.digest(), needs_format_1_names),
+            number: 0,
+            open: OpenSlice::default(),
+            next: Batch::default(),
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            ready: Vec::new(),
         }
     }
 
-    /// Takes a source's next rows, and returns the batches that are now full.
-    pub fn add(
-        &mut self,
-        origin: &str,
-        Converted { source, rows, is_good }: Converted,
-    ) -> Result<Vec<Batch>> {
+    /// Takes a file's next rows, and returns the batches that are now full.
+    fn add(&mut self, file: &str, Converted { source, rows, is_good }: Converted) -> Result<Vec<Batch>> {
         let mut start = 0;
         for row in 0..source.num_rows() {
-            self.bytes += self.hasher.add(&source, row)?;
-            (self.rows, self.cells) = (self.rows + 1, self.cells + source.num_columns());
+            let ((hash, bytes), open) = (self.hasher.add(&source, row)?, &mut self.open);
+            (open.bytes, open.count, open.cells) =
+                (open.bytes + bytes, open.count + 1, open.cells + source.num_columns());
+            open.hashes.extend(is_good.value(row).then_some(hash));
             let is_full =
-                self.bytes >= self.max_bytes || self.rows >= SEGMENT_ROWS || self.cells >= SEGMENT_CELLS;
+                open.bytes >= self.max_bytes || open.count >= SLICE_ROWS || open.cells >= SLICE_CELLS;
             if is_full || row + 1 == source.num_rows() {
                 let count = row + 1 - start;
-                self.open.push(filter_record_batch(&rows.slice(start, count), &is_good.slice(start, count))?);
+                open.rows.push(filter_record_batch(&rows.slice(start, count), &is_good.slice(start, count))?);
                 start = row + 1;
             }
             if is_full {
-                self.end_segment(origin)?;
+                self.end_slice(file)?;
             }
         }
         Ok(std::mem::take(&mut self.ready))
     }
 
-    pub fn end_source(&mut self, origin: &str) -> Result<Vec<Batch>> {
-        self.end_segment(origin)?;
+    fn end_file(&mut self, file: &str, rejected: u64) -> Result<Vec<Batch>> {
+        self.end_slice(file)?;
         self.number = 0;
+        self.next.ended.push((file.to_owned(), rejected));
         Ok(std::mem::take(&mut self.ready))
     }
 
-    /// The whole segments that are left.
-    pub fn finish(mut self) -> Result<Vec<Batch>> {
+    /// The whole slices that are left.
+    fn finish(mut self) -> Result<Vec<Batch>> {
         self.end_batch()?;
         Ok(self.ready)
     }
 
-    fn end_segment(&mut self, origin: &str) -> Result<()> {
-        let (digest, mut open) = (self.hasher.finish(), std::mem::take(&mut self.open));
-        (self.number, self.bytes, self.rows, self.cells) = (self.number + 1, 0, 0, 0);
-        open.retain(|rows| rows.num_rows() > 0);
-        let Some(first) = open.first() else { return Ok(()) };
+    fn end_slice(&mut self, file: &str) -> Result<()> {
+        let (OpenSlice { mut rows, hashes, .. }, format_1_name) =
+            (std::mem::take(&mut self.open), self.hasher.format_1_name());
+        self.number += 1;
+        rows.retain(|rows| rows.num_rows() > 0);
+        let Some(first) = rows.first() else { return Ok(()) };
         // A column that the server converts keeps its source's type.
         if self.waiting.first().is_some_and(|waiting| waiting.schema_ref() != first.schema_ref()) {
             self.end_batch()?;
         }
-        let occurrence = self.occurrences.entry(digest).or_default();
-        *occurrence += 1;
-        let start = self.segments.last().map_or(0, |last| last.rows.end);
-        let end = start + open.iter().map(RecordBatch::num_rows).sum::<usize>();
-        let name = format!("{digest:032x}-{occurrence}");
-        self.segments.push(Segment {
-            name,
-            origin: origin.to_owned(),
-            number: self.number,
-            rows: start..end,
-        });
-        self.waiting_bytes += open.iter().map(size_of).sum::<usize>();
-        self.waiting.append(&mut open);
-        if self.waiting_bytes >= BATCH_BYTES || end >= BATCH_ROWS || self.segments.len() >= BATCH_SEGMENTS {
+        let name = format!("{} {:x}", self.number, hashes.iter().copied().fold(0, u64::wrapping_add));
+        let (start, end) = (self.next.hashes.len(), self.next.hashes.len() + hashes.len());
+        self.next.hashes.extend(hashes);
+        self.next.slices.push(Slice { file: file.to_owned(), name, format_1_name, rows: start..end });
+        self.waiting_bytes += rows.iter().map(size_of).sum::<usize>();
+        self.waiting.append(&mut rows);
+        if self.waiting_bytes >= BATCH_BYTES || end >= BATCH_ROWS || self.next.slices.len() >= BATCH_SLICES {
             self.end_batch()?;
         }
         Ok(())
@@ -162,11 +150,11 @@ impl Batcher {
 
     fn end_batch(&mut self) -> Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
-        let Some(first) = waiting.first() else { return Ok(()) };
-        let rows = concat_batches(first.schema_ref(), &waiting)?;
-        drop(waiting);
+        let rows = waiting.first().map(|first| concat_batches(first.schema_ref(), &waiting)).transpose()?;
         self.waiting_bytes = 0;
-        self.ready.push(Batch { segments: std::mem::take(&mut self.segments), stream: stream_of(&rows)? });
+        if rows.is_some() || !self.next.ended.is_empty() {
+            self.ready.push(Batch { rows, ..std::mem::take(&mut self.next) });
+        }
         Ok(())
     }
 }

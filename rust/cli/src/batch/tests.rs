@@ -1,7 +1,8 @@
 use arrow::array::BooleanArray;
 
 use super::*;
-use crate::testing::chunks_of;
+use crate::config::Mapping;
+use crate::testing::{chunks_of, survey_of, table_name};
 
 fn csv(ids: Range<usize>) -> String {
     ids.fold("id,users\n".to_owned(), |text, id| text + &format!("{id},\n"))
@@ -9,7 +10,8 @@ fn csv(ids: Range<usize>) -> String {
 
 /// Every `bad`-th row is set aside.
 fn batches(files: &[String], bad: usize) -> Vec<Batch> {
-    let (mut batcher, mut batches) = (Batcher { max_bytes: SEGMENT_BYTES, ..Batcher::default() }, Vec::new());
+    let plan = Plan::new(&Mapping::default(), &survey_of(&csv(0..1)), &table_name(), None, true).unwrap();
+    let (mut batcher, mut batches) = (Batcher::new(&plan, false), Vec::new());
     for file in files {
         for chunk in chunks_of(file.as_bytes()).unwrap() {
             let is_good =
@@ -20,13 +22,13 @@ fn batches(files: &[String], bad: usize) -> Vec<Batch> {
                     .unwrap(),
             );
         }
-        batches.extend(batcher.end_source("f").unwrap());
+        batches.extend(batcher.end_file("f", 0).unwrap());
     }
     batches.into_iter().chain(batcher.finish().unwrap()).collect()
 }
 
 fn names(files: &[String], bad: usize) -> Vec<String> {
-    batches(files, bad).into_iter().flat_map(|batch| batch.segments).map(|segment| segment.name).collect()
+    batches(files, bad).into_iter().flat_map(|batch| batch.slices).map(|slice| slice.name).collect()
 }
 
 #[test]
@@ -34,21 +36,18 @@ fn small_files_share_a_batch() {
     let [batch] = &batches(&(0..300).map(|id| csv(id..id + 2)).collect::<Vec<_>>(), usize::MAX)[..] else {
         panic!()
     };
-    assert_eq!((batch.segments.len(), batch.len(), batch.rows().unwrap().num_rows()), (300, 600, 600));
-    assert_eq!((batch.segments[7].rows.clone(), batch.segments[7].number), (14..16, 1));
+    assert_eq!(
+        (batch.slices.len(), batch.ended.len(), batch.rows.as_ref().unwrap().num_rows()),
+        (300, 300, 600)
+    );
+    assert_eq!(batch.slices[7].rows, 14..16);
 }
 
 #[test]
 fn a_name_depends_only_on_the_sources_own_rows() {
     let alone = names(&[csv(0..17_000)], usize::MAX);
     assert_eq!(alone.len(), 3);
-    assert_eq!(names(&[csv(5..6), csv(0..17_000)], 3)[1..], alone);
+    assert_eq!(names(&[csv(5..6), csv(0..17_000)], usize::MAX)[1..], alone);
     let longer = names(&[csv(0..17_001)], usize::MAX);
     assert!(longer[..2] == alone[..2] && longer[2] != alone[2]);
-}
-
-#[test]
-fn equal_segments_are_told_apart() {
-    let names = names(&[csv(0..2), csv(0..2)], usize::MAX);
-    assert_eq!(names[0].strip_suffix("-1").unwrap(), names[1].strip_suffix("-2").unwrap());
 }

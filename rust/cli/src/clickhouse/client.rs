@@ -1,6 +1,8 @@
 //! ClickHouse's HTTP interface.
 
+use std::collections::HashMap;
 use std::io::{self, Read};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
@@ -9,6 +11,7 @@ use ureq::http::Response;
 use url::Url;
 
 use super::reply::{self, Reply, Tail};
+use super::session::Session;
 use crate::retry::{Cause, Passing, Retry};
 use crate::{config, http};
 
@@ -16,6 +19,10 @@ use crate::{config, http};
 const MAX_SQL_IN_URL: usize = 2000;
 /// The server's default `max_query_size`, nearly.
 const MAX_PLAIN_SQL: usize = 250_000;
+/// How many requests in a row may reach other servers before a session's server counts as lost.
+const MAX_MISSES: usize = 300;
+const FOR_ROWS: [(&str, &str); 2] =
+    [("output_format_json_quote_64bit_integers", "0"), ("use_query_cache", "0")];
 
 #[derive(Clone)]
 pub struct Client {
@@ -26,8 +33,13 @@ pub struct Client {
     /// Whether ClickHouse's own headers reach us, so that a reply without them is somebody else's.
     is_signed: bool,
     query_id: Option<String>,
-    /// If there are any, a statement may take as long as it needs.
-    long_settings: &'static [(&'static str, &'static str)],
+    /// If it is there, a statement may take as long as it needs.
+    long_settings: Option<&'static [(&'static str, &'static str)]>,
+    /// The settings that this server has and this user may change, with their values.
+    free_settings: Arc<HashMap<String, String>>,
+    session: Option<Arc<Session>>,
+    /// If it is there, a request's data is a form with this boundary.
+    boundary: Option<String>,
 }
 
 /// A statement, and the data that it reads.
@@ -52,10 +64,14 @@ impl Client {
             retry: Retry(server.retries),
             is_signed: false,
             query_id: None,
-            long_settings: &[],
+            long_settings: None,
+            free_settings: Arc::default(),
+            session: None,
+            boundary: None,
         };
         client.is_signed = client.retry.run(|| {
-            let reply = client.post(&Request { sql: "SELECT 1 FORMAT JSONCompact", ..Request::default() });
+            let reply =
+                client.post(&Request { sql: "SELECT 1 FORMAT JSONCompact", ..Request::default() }, &[]);
             let reply = reply.map_err(|error| match error {
                 ureq::Error::Io(error) if error.kind() == std::io::ErrorKind::ConnectionRefused => {
                     anyhow!("cannot reach {}: {error}", client.origin())
@@ -65,7 +81,27 @@ impl Client {
             })?;
             reply.rows::<(u8,)>(&client.origin()).map(|_| reply.is_signed)
         })?;
+        let free =
+            "SELECT name, value FROM system.settings WHERE readonly = 0 AND isNull(min) AND isNull(max)";
+        client.free_settings = Arc::new(client.rows(free)?.into_iter().collect());
         Ok(client)
+    }
+
+    /// A client whose statements all run on one server: the one that answers now.
+    pub fn on_one_server(&self) -> Result<Self> {
+        let (server, id) = self.retry.run(|| self.open_session())?;
+        Ok(Self { session: Some(Session::new(server, Some(id)).into()), ..self.clone() })
+    }
+
+    /// A client of the same server for another thread, since a session runs one statement at a time.
+    pub fn for_another_thread(&self) -> Self {
+        let session = self.session.as_ref().map(|it| Session::new(it.server.clone(), None).into());
+        Self { session, ..self.clone() }
+    }
+
+    /// Of settings that help but are not needed, those that the server has and the user's profile leaves free.
+    pub fn if_allowed<'a>(&self, settings: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
+        settings.iter().copied().filter(|(name, _)| self.free_settings.contains_key(*name)).collect()
     }
 
     pub fn with_query_id(&self, query_id: String) -> Self {
@@ -74,20 +110,21 @@ impl Client {
 
     /// For statements that work through a whole source or table.
     pub fn for_long_statements(&self, settings: &'static [(&'static str, &'static str)]) -> Self {
-        Self { long_settings: settings, ..self.clone() }
+        Self { long_settings: Some(settings), ..self.clone() }
     }
 
     /// One try at a result of any size, in the format that `sql` names. `read` must take all of it.
     pub fn stream<T>(&self, sql: &str, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
         let origin = self.origin();
-        let response = self.start(&Request { sql, ..Request::default() }, false);
+        let response = self.start(&Request { sql, ..Request::default() }, &[], false);
         let response = response.map_err(|error| http::failure(&origin, &error, Cause::Broken))?;
         let (status, is_signed) = (response.status().as_u16(), is_signed(&response));
         let mut body = Tail::new(response.into_body().into_reader());
         let outcome = (status == 200 && is_signed == self.is_signed).then(|| read(&mut body));
         // An exception may come at any point, and is the better reason for whatever else went wrong.
         let rest = io::copy(&mut body.by_ref().take(reply::TAIL_BYTES as u64), &mut io::sink());
-        let reply = Reply { status, is_signed, text: String::from_utf8_lossy(&body.last).into_owned() };
+        let text = String::from_utf8_lossy(&body.last).into_owned();
+        let reply = Reply { status, is_signed, text, written_rows: None };
         match outcome {
             Some(Ok(value)) if matches!(rest, Ok(0)) && !reply.text.contains("__exception__") => Ok(value),
             Some(Err(error)) if !reply.text.contains("DB::Exception") => match body.has_failed {
@@ -106,8 +143,18 @@ impl Client {
     }
 
     pub fn execute_once(&self, request: &Request<'_>) -> Result<()> {
-        let settings = [&request.settings[..], &[("distributed_ddl_output_mode", "none")]].concat();
-        self.send(&Request { settings, ..*request })?.nothing(&self.origin())
+        // By default, DDL on a cluster waits three minutes for a stopped replica, and then fails.
+        let mode = "distributed_ddl_output_mode";
+        let is_default = self.free_settings.get(mode).is_some_and(|value| value == "throw");
+        let settings =
+            request.settings.iter().copied().chain(is_default.then_some((mode, "throw_only_active")));
+        self.send(&Request { settings: settings.collect(), ..*request })?.nothing(&self.origin())
+    }
+
+    /// One try. Returns how many rows the server says it wrote, if its headers reach us.
+    pub fn insert(&self, request: &Request<'_>) -> Result<Option<u64>> {
+        let reply = self.send(request)?;
+        reply.nothing(&self.origin()).map(|()| reply.written_rows)
     }
 
     /// Each row is read from a JSON array, so a tuple suits `T`.
@@ -117,8 +164,29 @@ impl Client {
 
     pub fn rows_once<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>> {
         let sql = format!("{sql}\nFORMAT JSONCompact");
-        let settings = vec![("output_format_json_quote_64bit_integers", "0"), ("use_query_cache", "0")];
-        self.send(&Request { sql: &sql, settings, data: None })?.rows(&self.origin())
+        self.send(&Request { sql: &sql, settings: FOR_ROWS.to_vec(), data: None })?.rows(&self.origin())
+    }
+
+    /// As `rows`, for a query of the table `_sent`, which is an Arrow stream. Unlike `format()`, that needs no grant.
+    pub fn rows_from<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        structure: &str,
+        stream: &[u8],
+    ) -> Result<Vec<T>> {
+        let (sql, boundary) = (format!("{sql}\nFORMAT JSONCompact"), format!("{:032x}", fastrand::u128(..)));
+        let head = format!(
+            "--{boundary}\r\nContent-Disposition: form-data; name=\"_sent\"; filename=\"_sent\"\r\n\r\n"
+        );
+        let form = [head.as_bytes(), stream, format!("\r\n--{boundary}--\r\n").as_bytes()].concat();
+        let settings =
+            [&FOR_ROWS[..], &[("_sent_format", "ArrowStream"), ("_sent_structure", structure)]].concat();
+        let client = Self { boundary: Some(boundary), ..self.clone() };
+        self.retry.run(|| {
+            client
+                .send(&Request { sql: &sql, settings: settings.clone(), data: Some(&form) })?
+                .rows(&self.origin())
+        })
     }
 
     /// The one value of the first row.
@@ -144,25 +212,69 @@ impl Client {
             == Some(1))
     }
 
+    /// Whether a database's DDL reaches all its replicas by itself, so that it takes no ON CLUSTER.
+    pub fn is_replicated_database(&self, name: &str) -> Result<bool> {
+        let sql = format!("SELECT engine FROM system.databases WHERE name = {}", super::literal(name));
+        Ok(matches!(self.value::<String>(&sql)?.as_deref(), Some("Replicated" | "Shared")))
+    }
+
+    /// Returns the UUID of the server that took it, and its id.
+    fn open_session(&self) -> Result<(String, String)> {
+        let id = format!("presto-sketch-{:016x}", fastrand::u64(..));
+        let sql = "SELECT toString(serverUUID()) FORMAT JSONCompact";
+        let plain = Self { query_id: None, boundary: None, ..self.clone() };
+        let reply = plain.send_with(&Request { sql, ..Request::default() }, &[("session_id", &id)])?;
+        let (server,) = reply.rows(&self.origin())?.pop().context("the server gave no UUID")?;
+        Ok((server, id))
+    }
+
     fn send(&self, request: &Request<'_>) -> Result<Reply> {
-        let reply =
-            self.post(request).map_err(|error| http::failure(&self.origin(), &error, Cause::Broken))?;
+        let Some(session) = &self.session else { return self.send_with(request, &[]) };
+        for _ in 0..MAX_MISSES {
+            let Some(id) = session.id() else {
+                let (server, id) = self.open_session()?;
+                session.set_id((server == session.server).then_some(id));
+                continue;
+            };
+            let reply = self.send_with(request, &[("session_id", &id), ("session_check", "1")])?;
+            if reply.status == 200 || !Session::is_refusal(&reply.text) {
+                return Ok(reply);
+            }
+            // The session may have expired. A fixed rhythm could keep step with a balancer, and always miss.
+            if fastrand::u8(..3) == 0 {
+                session.set_id(None);
+            }
+        }
+        let message = format!("{} no longer leads to the server that this run began with", self.origin());
+        Err(Passing(Cause::Moved, message).into())
+    }
+
+    fn send_with(&self, request: &Request<'_>, parameters: &[(&str, &str)]) -> Result<Reply> {
+        let reply = self.post(request, parameters);
+        let reply = reply.map_err(|error| http::failure(&self.origin(), &error, Cause::Broken))?;
         if reply.status == 200 && self.is_signed && !reply.is_signed {
             return Err(Passing(Cause::Broken, reply::foreign(&self.origin(), &reply.text)).into());
         }
         Ok(reply)
     }
 
-    fn post(&self, request: &Request<'_>) -> Result<Reply, ureq::Error> {
-        let mut response = self.start(request, true)?;
+    fn post(&self, request: &Request<'_>, parameters: &[(&str, &str)]) -> Result<Reply, ureq::Error> {
+        let mut response = self.start(request, parameters, true)?;
         let text = String::from_utf8_lossy(&response.body_mut().with_config().read_to_vec()?).into_owned();
-        Ok(Reply { status: response.status().as_u16(), is_signed: is_signed(&response), text })
+        let summary = response.headers().get("X-ClickHouse-Summary");
+        let written_rows = summary.map(|summary| reply::written_rows(summary.as_bytes()));
+        Ok(Reply { status: response.status().as_u16(), is_signed: is_signed(&response), text, written_rows })
     }
 
-    fn start(&self, request: &Request<'_>, is_buffered: bool) -> Result<Response<Body>, ureq::Error> {
+    fn start(
+        &self,
+        request: &Request<'_>,
+        parameters: &[(&str, &str)],
+        is_buffered: bool,
+    ) -> Result<Response<Body>, ureq::Error> {
         let Request { sql, settings, data } = request;
         let mut post = self.agent.post(self.url.as_str());
-        if !self.long_settings.is_empty() {
+        if self.long_settings.is_some() {
             post = post
                 .config()
                 .timeout_recv_response(None)
@@ -171,20 +283,27 @@ impl Client {
                 .build();
         }
         post = post.query("wait_end_of_query", if is_buffered { "1" } else { "0" });
-        post = post.query_pairs(self.long_settings.iter().chain(settings).copied());
+        post = post.query_pairs(
+            self.long_settings.unwrap_or_default().iter().chain(settings).chain(parameters).copied(),
+        );
         if sql.len() > MAX_PLAIN_SQL {
             post = post.query("max_query_size", (sql.len() + 1000).to_string());
         }
-        for (name, value) in
-            [("Authorization", &self.authorization), ("X-ClickHouse-Query-Id", &self.query_id)]
-        {
+        let form = self.boundary.as_ref().map(|boundary| format!("multipart/form-data; boundary={boundary}"));
+        for (name, value) in [
+            ("Authorization", &self.authorization),
+            ("X-ClickHouse-Query-Id", &self.query_id),
+            ("Content-Type", &form),
+        ] {
             if let Some(value) = value {
                 post = post.header(name, value);
             }
         }
         match *data {
             None => post.send(*sql),
-            Some(data) if sql.len() <= MAX_SQL_IN_URL => post.query("query", sql).send(data),
+            Some(data) if sql.len() <= MAX_SQL_IN_URL || form.is_some() => {
+                post.query("query", sql).send(data)
+            }
             Some(data) => post.send(&[sql.as_bytes(), b"\n", data].concat()),
         }
     }

@@ -4,9 +4,9 @@ mod client;
 pub mod official;
 mod reply;
 mod servers;
+mod session;
 pub mod table;
 pub mod types;
-pub mod unpatched;
 
 pub use client::{Client, Request};
 pub use reply::Refusal;
@@ -25,6 +25,11 @@ pub fn literal(text: &str) -> String {
 /// Quoted names, with commas between.
 pub fn identifiers<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
     names.into_iter().map(|name| identifier(name)).collect::<Vec<_>>().join(", ")
+}
+
+/// An array of string literals, as `IN` takes it.
+pub fn literals(texts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    format!("[{}]", texts.into_iter().map(|text| literal(text.as_ref())).collect::<Vec<_>>().join(", "))
 }
 
 /// Whether an expression may use a column or a function of this name.

@@ -10,6 +10,9 @@ pub const HLL_COMMENT: &str = "Presto HyperLogLogs. Count with prestoHLLUniqCard
     ClickHouse's own count (finalizeAggregation, uniqCombined64Merge) is nonsense. Add rows with prestoHLLState, never \
     with uniqCombined64State, whose hash differs.";
 
+/// The always dense state that `import --unpatched` wrote, which only `migrate` takes.
+pub const DENSE_ONLY_TYPE: &str = "AggregateFunction(uniqCombined64(12), UInt64)";
+
 /// No state of ClickHouse's merges KHyperLogLogs or SetDigests, so a key collects its sketches.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Collection {
@@ -86,7 +89,7 @@ pub fn prove_hll_layout(servers: &Servers<'_>, layout: Layout) -> Result<()> {
     expect(servers, &layout.type_name(), &sql, &[&[1, 1], &key.to_le_bytes()[..]].concat())
 }
 
-pub fn prove_merge(
+fn prove_merge(
     servers: &Servers<'_>,
     type_name: &str,
     function: &str,

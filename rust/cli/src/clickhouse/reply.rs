@@ -39,6 +39,7 @@ pub struct Reply {
     /// Whether it has a header of ClickHouse's.
     pub is_signed: bool,
     pub text: String,
+    pub written_rows: Option<u64>,
 }
 
 /// An exception of the server's that will not pass.
@@ -75,9 +76,11 @@ struct Exception {
 }
 
 impl Reply {
-    /// For a statement with no result.
+    /// For a statement with no result. DDL on a cluster has one all the same: a line for each server.
     pub fn nothing(&self, origin: &str) -> Result<()> {
-        if self.status == 200 && self.text.trim().is_empty() { Ok(()) } else { Err(self.failure(origin)) }
+        let is_status = |line: &str| self.is_signed && line.contains('\t') && !line.contains("Exception");
+        let is_done = self.status == 200 && self.text.trim().lines().all(is_status);
+        if is_done { Ok(()) } else { Err(self.failure(origin)) }
     }
 
     pub fn rows<T: DeserializeOwned>(&self, origin: &str) -> Result<Vec<T>> {
@@ -136,6 +139,12 @@ impl<R: Read> Read for Tail<R> {
     }
 }
 
+/// From the header `X-ClickHouse-Summary`.
+pub fn written_rows(summary: &[u8]) -> u64 {
+    let summary: serde_json::Value = serde_json::from_slice(summary).unwrap_or_default();
+    summary["written_rows"].as_str().and_then(|rows| rows.parse().ok()).unwrap_or(0)
+}
+
 pub fn foreign(origin: &str, text: &str) -> String {
     format!("{origin} does not answer as ClickHouse's HTTP port does: {:?}", start_of(text, 200))
 }
@@ -149,7 +158,7 @@ mod tests {
     use super::*;
 
     fn reply(status: u16, text: &str) -> Reply {
-        Reply { status, is_signed: true, text: text.to_owned() }
+        Reply { status, is_signed: true, text: text.to_owned(), written_rows: None }
     }
 
     fn cause(error: &anyhow::Error) -> Option<Cause> {

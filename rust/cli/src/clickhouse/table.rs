@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::types::split_type;
 use super::{Client, Refusal, identifier, literal};
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, serde::Deserialize)]
 pub struct TableName {
     /// Empty for the table behind a Distributed one, if each shard has it in its own default database.
     pub database: String,
@@ -84,7 +84,7 @@ pub struct TableColumn {
     pub is_writable: bool,
     /// Whether a SELECT cannot.
     pub is_ephemeral: bool,
-    pub in_sorting_key: bool,
+    pub comment: String,
 }
 
 impl Table {
@@ -148,6 +148,31 @@ impl Table {
         self.engine.starts_with("Shared")
     }
 
+    /// The engine's name without `Replicated` or `Shared`.
+    pub fn family(&self) -> &str {
+        self.engine.trim_start_matches("Replicated").trim_start_matches("Shared")
+    }
+
+    /// The engine's arguments without its place in Keeper.
+    pub fn family_arguments(&self) -> Vec<&str> {
+        let skipped = if self.family() == self.engine { 0 } else { 2 };
+        self.split_definition().0.into_iter().skip(skipped).collect()
+    }
+
+    /// Whether it makes one row of those that have the same sorting key.
+    pub fn merges_rows(&self) -> bool {
+        self.engine.ends_with("MergeTree") && self.family() != "MergeTree"
+    }
+
+    /// Whether a column is itself a part of the sorting key or the partition key.
+    pub fn is_key(&self, column: &str) -> bool {
+        self.sorting_key.iter().chain(&self.partition_key).any(|part| is_column(part, column))
+    }
+
+    pub fn column(&self, name: &str) -> Option<&TableColumn> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
     pub fn writable_columns(&self) -> impl Iterator<Item = &TableColumn> + Clone {
         self.columns.iter().filter(|column| column.is_writable)
     }
@@ -169,19 +194,20 @@ impl Table {
         let found = client.rows::<(String, String, String, String, _)>(&place(&sql))?.pop();
         let Some((engine, definition, partition_key, sorting_key, views)) = found else { return Ok(None) };
         let sql = format!(
-            "SELECT name, type, default_expression, default_kind, is_in_sorting_key FROM system.columns WHERE {} \
+            "SELECT name, type, default_expression, default_kind, comment FROM system.columns WHERE {} \
              ORDER BY position",
             name.is_it()
         );
-        let column =
-            |(name, type_name, default, kind, in_key): (String, String, String, String, u8)| TableColumn {
+        let column = |(name, type_name, default, kind, comment): (String, String, String, String, String)| {
+            TableColumn {
                 name,
                 type_name,
                 default,
                 is_writable: !matches!(kind.as_str(), "MATERIALIZED" | "ALIAS"),
                 is_ephemeral: kind == "EPHEMERAL",
-                in_sorting_key: in_key != 0,
-            };
+                comment,
+            }
+        };
         Ok(Some(Self {
             // A view has no engine of its own to show.
             definition: if definition.starts_with(&engine) { definition } else { engine.clone() },
@@ -193,6 +219,11 @@ impl Table {
             shard: None,
         }))
     }
+}
+
+/// Whether a part of a key is just this column.
+pub fn is_column(part: &str, column: &str) -> bool {
+    part == column || part == identifier(column)
 }
 
 /// The expressions of a key, which the server writes as `a, b`, `(a, b)` or `tuple(a, b)`.

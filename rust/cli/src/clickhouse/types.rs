@@ -98,11 +98,6 @@ impl ColumnType {
         matches!(self.shape, Shape::Scalar(_))
     }
 
-    /// Whether a value hashes the same in the table as on its way there.
-    pub fn is_comparable(&self) -> bool {
-        !["JSON", "Dynamic", "Variant", "Object"].iter().any(|name| super::mentions(&self.name, name))
-    }
-
     /// Whether the server would store NULL for a value that it cannot convert.
     pub fn hides_misfits(&self) -> bool {
         match &self.shape {

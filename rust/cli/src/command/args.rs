@@ -16,8 +16,8 @@ use presto_sketches::Precision;
 pub enum Command {
     /// Load exported files or a live query into a ClickHouse table
     ///
-    /// Every sketch is validated before it is sent. After an interruption, run the same command again: rows that
-    /// already arrived are not added twice.
+    /// Every sketch is validated before it is sent. Run the same command again after an interruption, or every
+    /// night: it adds what is new, and stops where a day that it has loaded is now different.
     #[command(after_help = "Example:\n  presto-sketch import exports/ --url http://localhost:8123 \
                             --table uniques --hll users --khll zip_users")]
     Import(Box<Import>),
@@ -26,6 +26,10 @@ pub enum Command {
         after_help = "Example:\n  presto-sketch export --table uniques --to s3://lake/uniques --partition-by dt"
     )]
     Export(Export),
+    /// Move a table that an earlier release filled to the present state type, with the same counts
+    ///
+    /// After an interruption, run the same command again.
+    Migrate(Migrate),
     /// Describe sketches: kind, precision, form, estimate and a histogram
     Inspect(Inspect),
     /// Print the union of sketches, as Presto's merge gives it
@@ -70,10 +74,10 @@ pub struct Import {
     #[arg(long, value_name = "A,B,…", required_unless_present_any = ["khll", "setdigest"])]
     pub hll: Vec<String>,
     /// The columns of KHyperLogLogs
-    #[arg(long, value_name = "A,B,…", conflicts_with = "unpatched")]
+    #[arg(long, value_name = "A,B,…")]
     pub khll: Vec<String>,
     /// The columns of SetDigests
-    #[arg(long, value_name = "A,B,…", conflicts_with = "unpatched")]
+    #[arg(long, value_name = "A,B,…")]
     pub setdigest: Vec<String>,
     /// The fields of a file with no header
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
@@ -87,14 +91,11 @@ pub struct Import {
     /// Measures to add up in a roll-up
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', requires = "key")]
     pub sum: Vec<String>,
-    /// Swap each partition that the source holds, or all of a table with no partitions, for the source's rows
-    #[arg(long)]
-    pub replace: bool,
-    /// The partition key of a new table, such as 'toYYYYMM(dt)'
+    /// The partition key of a new table, such as dt [default: the month of the day's date column]
     #[arg(long, value_name = "EXPRESSION")]
     pub partition_by: Option<String>,
     /// Make a new table a Distributed one, over a replicated TABLE_local on each server of this cluster. With
-    /// --on-server, they all read
+    /// --on-server, every server in the cluster reads a share of the files
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
     /// The sorting key of a new MergeTree [default: the Hive partition columns]
@@ -118,19 +119,55 @@ pub struct Import {
     /// Add bad rows to this JSON Lines file, and go on
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
-    /// Store dense uniqCombined64(12) states. Only for tables that hold them already: an official server needs no flag
-    #[arg(long)]
-    pub unpatched: bool,
-    /// Validate everything and print the DDL, but write nothing
+    /// Validate everything and print the plan, but write nothing
     #[arg(long)]
     pub dry_run: bool,
     /// Print the summary as JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten, next_help_heading = "Days that were loaded before")]
+    pub rules: Rules,
     #[command(flatten, next_help_heading = "ClickHouse")]
     pub server: Server,
     #[command(flatten, next_help_heading = "Live source")]
     pub presto: Presto,
+}
+
+#[derive(Args)]
+pub struct Rules {
+    /// Restate each day whose rows differ from the source's. Days that the source does not hold are never touched
+    #[arg(long)]
+    pub replace: bool,
+    /// The columns that make a day, or '' for none [default: the Hive partition columns, or the only date column]
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub replace_by: Option<Vec<String>>,
+    /// Also remove the days that are gone from the folder or lake
+    #[arg(long, requires = "replace", conflicts_with = "query")]
+    pub delete: bool,
+    /// Fill the tables of materialized views again, from their own queries, after a day is restated or removed
+    #[arg(long, requires = "replace")]
+    pub rebuild_views: bool,
+    /// Restate even where that brings deleted rows back, removes others' rows or leaves views stale
+    #[arg(long, requires = "replace")]
+    pub force: bool,
+    /// Add the rows of a new file or query to days that were loaded, once. Also loads a table that can have no ledger
+    #[arg(long, conflicts_with = "replace")]
+    pub append: bool,
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    /// The table to move
+    #[arg(long)]
+    pub table: String,
+    /// The table's database, if not the user's default
+    #[arg(long)]
+    pub database: Option<String>,
+    /// The columns of HyperLogLogs, in a table that the importer did not create
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    pub hll: Vec<String>,
+    #[command(flatten, next_help_heading = "ClickHouse")]
+    pub server: Server,
 }
 
 #[derive(Args)]
@@ -270,7 +307,7 @@ impl Import {
             skip,
             key,
             sum,
-            replace,
+            rules: Rules { replace, replace_by, delete, rebuild_views, force, append },
             partition_by,
             cluster,
             order_by,
@@ -280,19 +317,19 @@ impl Import {
             on_server,
             fold,
             rejects,
-            unpatched,
             dry_run,
             json: _,
             server,
             presto,
         } = self;
+        let replace_by = replace_by.map(|names| names.into_iter().filter(|name| !name.is_empty()).collect());
         Ok(config::Import {
             input: presto.into_config()?.map_or(config::Input::Paths(sources), config::Input::Query),
             reading: config::Reading { columns, date_format, encoding, escape },
-            mapping: config::Mapping { hll, khll, setdigest, skip, key, sum, fold, unpatched },
+            mapping: config::Mapping { hll, khll, setdigest, skip, key, sum, fold },
             table: config::Table { name: table, database, order_by, partition_by, cluster },
             server: server.into_config()?,
-            replace,
+            rules: config::Rules { replace, replace_by, delete, rebuild_views, force, append },
             on_server,
             rejects,
             dry_run,
@@ -312,6 +349,13 @@ impl Export {
             skip,
             server: server.into_config()?,
         })
+    }
+}
+
+impl Migrate {
+    pub fn into_config(self) -> Result<config::Migration> {
+        let Self { table, database, hll, server } = self;
+        Ok(config::Migration { table, database, hll, server: server.into_config()? })
     }
 }
 

@@ -38,6 +38,7 @@ fn run(command: Command) -> Result<()> {
             let summary = presto_sketch::export(&options.into_config()?)?;
             if as_json { serde_json::to_string(&summary)? + "\n" } else { summary.to_string() }.into_bytes()
         }
+        Command::Migrate(options) => presto_sketch::migrate(&options.into_config()?)?.into_bytes(),
         Command::Merge(options) => {
             let union = offline::merge(&options.sketches.into_config(), options.fold)?;
             match options.encoding {

@@ -39,7 +39,7 @@ pub struct Converter<'a> {
 }
 
 /// What one pass over the sources has seen.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Findings {
     pub tallies: Vec<Tally>,
     /// Per column, the first.
@@ -60,15 +60,20 @@ impl<'a> Converter<'a> {
         Self { plan, rejects, tallies: vec![Tally::default(); plan.columns.len()], precisions, warnings }
     }
 
+    /// How many rows have been set aside so far.
+    pub fn rejected(&self) -> u64 {
+        self.rejects.as_ref().map_or(0, |rejects| rejects.count)
+    }
+
     pub fn finish(self) -> Findings {
         Findings {
+            rejected: self.rejected(),
             tallies: self.tallies,
             precisions: self
                 .precisions
                 .into_iter()
                 .map(|first| first.map(|(precision, _)| precision))
                 .collect(),
-            rejected: self.rejects.map_or(0, |rejects| rejects.count),
         }
     }
 

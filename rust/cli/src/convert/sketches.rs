@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use arrow::array::{Array, ArrayRef, BinaryBuilder};
 use presto_sketches::{Hll, HllView, KhllView, MergeRules, Precision, SetDigestView};
 use presto_sketches_official::state::{self, Layout};
@@ -13,7 +13,6 @@ use serde::Serialize;
 use super::scalars::Fault;
 use crate::cell;
 use crate::clickhouse::official::Collection;
-use crate::clickhouse::unpatched;
 use crate::plan::{Kind, Storage};
 use crate::read;
 
@@ -126,19 +125,11 @@ impl Encoder {
                 state.extend_from_slice(bytes);
             }
             Storage::Collected(_) => Collection::write(bytes, state)?,
-            Storage::Exact | Storage::Uniq if bytes.is_empty() => state.extend(state::EMPTY),
+            Storage::Exact if bytes.is_empty() => state.extend(state::EMPTY),
             // Whether the column is of this precision is settled before any row is sent.
             Storage::Exact => {
                 let view = HllView::parse(bytes)?;
                 Layout::stored(view.precision()).write(view, state)?;
-            }
-            Storage::Uniq => {
-                let view = Some(HllView::parse(bytes)?).filter(|view| !view.is_empty()).unwrap_or_default();
-                if view.precision() != unpatched::PRECISION {
-                    let remedy = if view.precision() > unpatched::PRECISION { "; add --fold 12" } else { "" };
-                    bail!("--unpatched holds only precision 12, not {}{remedy}", view.precision());
-                }
-                unpatched::write_state(&view.registers(), state)?;
             }
         }
         Ok(state)

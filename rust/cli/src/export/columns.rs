@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, BooleanArray};
 use arrow::compute::{CastOptions, cast_with_options, nullif};
 use arrow::datatypes::DataType;
@@ -10,10 +10,10 @@ use presto_sketches::{Khll, SetDigest, SketchView, SwitchPoint};
 use presto_sketches_official::state::{self, Layout};
 
 use super::types::widened;
-use crate::clickhouse::official::Collection;
+use crate::clickhouse::official::{Collection, DENSE_ONLY_TYPE};
 use crate::clickhouse::table::{TableColumn, TableName};
 use crate::clickhouse::types::{ColumnType, split_type, type_name};
-use crate::clickhouse::{Client, identifier, literal, unpatched};
+use crate::clickhouse::{Client, identifier, literal};
 
 pub struct Column {
     /// In lower case, as Hive has it.
@@ -28,7 +28,6 @@ enum Content {
     Sketches,
     /// With their type.
     ExactStates(String),
-    UnpatchedStates,
     Collected(Collection),
 }
 
@@ -56,7 +55,7 @@ impl Column {
         let (as_bytes, finalized) =
             (format!("CAST({name}, 'Nullable(String)')"), format!("finalizeAggregation({name})"));
         let (content, expression) = match (own.name.as_str(), Collection::of_type(&own.name)) {
-            (unpatched::STATE_TYPE, _) => (Content::UnpatchedStates, format!("CAST({name}, 'String')")),
+            (DENSE_ONLY_TYPE, _) => bail!("it is {DENSE_ONLY_TYPE}; first run `presto-sketch migrate`"),
             (_, Some(collection)) => (Content::Collected(collection), finalized),
             (exact, _) if Layout::of_type(exact).next().is_some() => {
                 (Content::ExactStates(exact.to_owned()), format!("CAST({name}, 'String')"))
@@ -118,9 +117,6 @@ impl Column {
             }
             Content::ExactStates(type_name) => {
                 each(&|row| Ok(state::read(type_name, bytes()?.value(row))?.1.to_bytes()))
-            }
-            Content::UnpatchedStates => {
-                each(&|row| Ok(state::read_unpatched(bytes()?.value(row))?.to_bytes()))
             }
             Content::Collected(collection) => each(&|row| {
                 let items = cells.as_list::<i32>().value(row);

@@ -19,8 +19,9 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use crate::clickhouse::Client;
-use crate::clickhouse::table::{Table, TableName};
+use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::config::{Export, Usage};
+use crate::plan::LoadColumn;
 use columns::Column;
 use files::Files;
 use folder::Folder;
@@ -97,8 +98,9 @@ fn columns_of(client: &Client, config: &Export, name: &TableName, table: &Table)
     if let Some(unknown) = named.find(|name| !table.columns.iter().any(|column| column.name == **name)) {
         bail!("{name} has no column {unknown}");
     }
+    let is_data = |column: &&TableColumn| !column.is_ephemeral && LoadColumn::of(column).is_none();
     let mut own: Vec<_> =
-        table.columns.iter().filter(|it| !skip.contains(&it.name) && !it.is_ephemeral).collect();
+        table.columns.iter().filter(is_data).filter(|it| !skip.contains(&it.name)).collect();
     own.sort_by_key(|column| position(partition_by, &column.name));
     let in_folders = own.iter().filter(|column| partition_by.contains(&column.name)).count();
     ensure!(

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -21,6 +21,7 @@ const DISK_BYTES: u64 = 16 << 10;
 const BLOCK_BYTES: u64 = 2 << 20;
 const BLOCKS_AHEAD: usize = 3;
 
+#[derive(Clone)]
 pub enum Location {
     Path(PathBuf),
     /// A copy with no name, which goes with the process however that ends.
@@ -37,6 +38,20 @@ pub struct Object {
 impl Location {
     pub fn of_object(bucket: &Arc<Bucket>, meta: ObjectMeta) -> Self {
         Self::Object(Object { bucket: bucket.clone(), meta, early: Mutex::default() }.into())
+    }
+
+    /// Its size, and its ETag or time. Empty for a stream, whose name says what it holds.
+    pub fn version(&self) -> io::Result<String> {
+        match self {
+            Self::Path(path) => {
+                path.metadata().map(|it| format!("{} {}.{:09}", it.len(), it.mtime(), it.mtime_nsec()))
+            }
+            Self::Temporary(_) => Ok(String::new()),
+            Self::Object(object) => {
+                let ObjectMeta { size, e_tag, last_modified, .. } = &object.meta;
+                Ok(format!("{size} {}", e_tag.clone().unwrap_or_else(|| last_modified.to_string())))
+            }
+        }
     }
 
     /// Says that it will soon be opened, so that small objects do not each wait for a round trip.

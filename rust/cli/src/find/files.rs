@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use percent_encoding::percent_decode_str;
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::lake::Lake;
 use super::live_files::{Surroundings, keep_live};
@@ -20,18 +21,22 @@ pub const MANIFEST: &str = "-manifest.csv";
 /// In a fixed order, and each file once however often it is named.
 pub fn files(paths: &[PathBuf], retry: Retry, warnings: &Warnings) -> Result<Finding> {
     let (mut tree, mut surroundings) = (Tree::new(retry), Surroundings::default());
-    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
+    let (mut sources, mut roots, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for root in paths {
         let is_on_disk = tree.bucket(root)?.is_none();
         let unreadable = || format!("cannot read {}", root.display());
         if root == "-" {
-            sources.push(stream("standard input".to_owned(), io::stdin())?);
+            sources.push(stream("standard input".to_owned(), io::stdin(), sources.len())?);
             continue;
         }
         if is_on_disk
             && fs::metadata(root).map(|it| !it.is_dir() && !it.is_file()).with_context(unreadable)?
         {
-            sources.push(stream(root.display().to_string(), fs::File::open(root).with_context(unreadable)?)?);
+            sources.push(stream(
+                root.display().to_string(),
+                fs::File::open(root).with_context(unreadable)?,
+                sources.len(),
+            )?);
             continue;
         }
         let mut listing = tree.walk(root).with_context(unreadable)?;
@@ -53,22 +58,48 @@ pub fn files(paths: &[PathBuf], retry: Retry, warnings: &Warnings) -> Result<Fin
             keep_live(&mut tree, &mut surroundings, &root, &mut listing, warnings)?;
             ensure!(!listing.files.is_empty(), "{} holds no data files", root.display());
         }
+        let whole_root = (!root.as_os_str().is_empty()).then(|| tree.whole(&root)).transpose()?;
         for (path, location) in listing.files {
             let whole = tree.whole(&path)?;
-            let origin = whole.display().to_string();
+            // A file that a link leads to must still count as below the folder that was named.
+            let origin = match &whole_root {
+                Some(whole_root) if path != root => whole_root.join(path.strip_prefix(&root)?),
+                _ => whole.clone(),
+            };
             if seen.insert(whole) {
-                let root = if root.as_os_str().is_empty() { &path } else { &root };
-                let (name, partitions) = (path.display().to_string(), partitions(root, &path)?);
+                let partitions = partitions(if whole_root.is_some() { &root } else { &path }, &path)?;
+                let (name, origin) = (path.display().to_string(), origin.display().to_string());
                 sources.push(Found { name, origin, partitions, content: Content::File(location) });
             }
         }
+        roots.extend(whole_root);
     }
-    Ok(Finding::Sources(sources))
+    Ok(Finding::Sources(sources, roots))
 }
 
-fn stream(name: String, input: impl io::Read) -> Result<Found> {
-    let content = Content::File(copy_to_temporary_file(input).with_context(|| name.clone())?);
-    Ok(Found { name, origin: String::new(), partitions: Vec::new(), content })
+/// The present version of each of some files, or `None` for one that is gone.
+pub fn versions(origins: &[&str], retry: Retry) -> Result<Vec<Option<String>>> {
+    let mut tree = Tree::new(retry);
+    let version = |origin: &&str| {
+        let path = Path::new(origin);
+        let location = match tree.bucket(path)? {
+            Some(bucket) => {
+                bucket.look_up(&[bucket::key(path)?])?.remove(0).map(|it| Location::of_object(&bucket, it))
+            }
+            None => path.try_exists()?.then(|| Location::Path(path.into())),
+        };
+        Ok(location.map(|it| it.version()).transpose()?)
+    };
+    origins.iter().map(version).collect()
+}
+
+/// `index` tells equal streams of one run apart.
+fn stream(name: String, input: impl io::Read, index: usize) -> Result<Found> {
+    let (copy, mut hasher) =
+        (copy_to_temporary_file(input).with_context(|| name.clone())?, Xxh3Default::new());
+    io::copy(&mut copy.open()?.reader(0), &mut hasher)?;
+    let origin = format!("stream {index} {:032x}", hasher.digest128());
+    Ok(Found { name, origin, partitions: Vec::new(), content: Content::File(copy) })
 }
 
 /// For a stream that has to be read twice, or from its end.

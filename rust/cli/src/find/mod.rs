@@ -9,6 +9,9 @@ mod presto;
 pub mod spool;
 mod tree;
 
+use std::path::PathBuf;
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 
@@ -16,10 +19,11 @@ use crate::config::Input;
 use crate::retry::Retry;
 use crate::warnings::Warnings;
 pub use blob::{Blob, BlobReader, Location};
-pub use files::{copy_to_temporary_file, files};
+pub use files::{copy_to_temporary_file, files, versions};
 
 pub enum Finding {
-    Sources(Vec<Found>),
+    /// With the files and folders that were named, each in its one spelling.
+    Sources(Vec<Found>, Vec<PathBuf>),
     /// Only ClickHouse can tell its rows.
     Lake(lake::Lake),
 }
@@ -27,7 +31,7 @@ pub enum Finding {
 impl Finding {
     pub fn without_a_server(self) -> Result<Vec<Found>> {
         match self {
-            Self::Sources(found) => Ok(found),
+            Self::Sources(found, _) => Ok(found),
             Self::Lake(lake) => {
                 bail!("{} is an Iceberg or Delta table, which only import can read", lake.origin)
             }
@@ -36,19 +40,21 @@ impl Finding {
 }
 
 /// One file, or one query's result.
+#[derive(Clone)]
 pub struct Found {
     /// For messages.
     pub name: String,
-    /// What stays the same when the content is restated, such as a file's whole path. Empty for a stream.
+    /// A file's whole path. A stream or a query has none, and is named by a hash of what it holds.
     pub origin: String,
     /// From Hive's `name=value` folders.
     pub partitions: Vec<(String, Option<String>)>,
     pub content: Content,
 }
 
+#[derive(Clone)]
 pub enum Content {
     File(Location),
-    Rows(spool::Spool),
+    Rows(Arc<spool::Spool>),
 }
 
 pub fn find(input: &Input, retry: Retry, progress: &ProgressBar, warnings: &Warnings) -> Result<Finding> {
@@ -56,12 +62,8 @@ pub fn find(input: &Input, retry: Retry, progress: &ProgressBar, warnings: &Warn
         Input::Paths(paths) => return files(paths, retry, warnings),
         Input::Query(query) => query,
     };
-    let text: String =
-        [&query.catalog, &query.schema].into_iter().flatten().map(|name| format!("{name}\n")).collect();
-    Ok(Finding::Sources(vec![Found {
-        name: "the query".to_owned(),
-        origin: format!("query {:032x}", xxhash_rust::xxh3::xxh3_128((text + &query.sql).as_bytes())),
-        partitions: Vec::new(),
-        content: Content::Rows(spool::Spool::fetch(query, retry, progress)?),
-    }]))
+    let spool = spool::Spool::fetch(query, retry, progress)?;
+    let (name, origin) = ("the query".to_owned(), format!("query {:032x}", spool.digest));
+    let found = Found { name, origin, partitions: Vec::new(), content: Content::Rows(spool.into()) };
+    Ok(Finding::Sources(vec![found], Vec::new()))
 }

@@ -1,6 +1,6 @@
 //! A live query's rows, kept on disk and given back in the order of their hashes.
 //!
-//! A query gives its rows in another order each time. In this order a second run cuts the same segments as the first.
+//! A query gives its rows in another order each time. In this order a second run cuts the same slices as the first.
 
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom, Write};
@@ -21,6 +21,8 @@ const FILES: usize = 128;
 pub struct Spool {
     pub columns: Vec<Column>,
     pub rows: u64,
+    /// Of the columns and the rows, in any order.
+    pub digest: u128,
     /// Records of `u128 hash, u64 row number, u64 length, JSON`, by the top bits of the hash.
     files: Vec<File>,
 }
@@ -30,13 +32,13 @@ impl Spool {
         let coordinator = Coordinator::new(query, retry)?;
         let files = (0..FILES).map(|_| tempfile::tempfile().map(BufWriter::new));
         let mut files = files.collect::<Result<Vec<_>, _>>().context("cannot create a temporary file")?;
-        let (mut columns, mut rows) = (Vec::new(), 0);
+        let (mut columns, mut rows, mut digest) = (Vec::<Column>::new(), 0, 0u128);
         coordinator.run(&query.sql, |page| {
             columns = page.columns.unwrap_or(std::mem::take(&mut columns));
             for row in page.data.iter().flatten().map(|row| row.get().as_bytes()) {
                 let hash = xxh3_128(row);
                 let file = &mut files[(hash >> (128 - FILES.ilog2())) as usize];
-                rows += 1;
+                (rows, digest) = (rows + 1, digest.wrapping_add(hash));
                 file.write_u128::<LittleEndian>(hash)?;
                 file.write_u64::<LittleEndian>(rows)?;
                 file.write_u64::<LittleEndian>(row.len() as u64)?;
@@ -46,7 +48,8 @@ impl Spool {
             Ok(())
         })?;
         let files = files.into_iter().map(BufWriter::into_inner).collect::<Result<_, _>>()?;
-        Ok(Self { columns, rows, files })
+        let header: String = columns.iter().map(|it| format!("{} {}\n", it.name, it.type_name)).collect();
+        Ok(Self { digest: digest ^ xxh3_128(header.as_bytes()), columns, rows, files })
     }
 
     /// Each call puts the next row into its argument as a JSON array, and returns the row's number in the query.

@@ -12,7 +12,7 @@ use presto_sketches_official::sql;
 use presto_sketches_official::state::Layout;
 
 use crate::clickhouse::official::Collection;
-use crate::clickhouse::{Client, Servers, identifier, official, unpatched};
+use crate::clickhouse::{Client, Servers, identifier, official};
 use crate::config::Server;
 use inventory::Inventory;
 
@@ -80,8 +80,8 @@ pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
     }
     match level {
         Level::SqlAlone(reason) => println!(
-            "Installed the functions of SQL alone on {place}: prestoHLLState and prestoHLLUniqCardinality, and for \
-             --unpatched tables prestoHLLToUniq and prestoHLLFromUniq.\nThat is all, because {reason}.\n{NEXT_LEVEL}"
+            "Installed the functions of SQL alone on {place}: prestoHLLState and prestoHLLUniqCardinality.\n\
+             That is all, because {reason}.\n{NEXT_LEVEL}"
         ),
         Level::Helper => println!("Installed every function on {place}, with the helper."),
         Level::Native => println!(
@@ -92,10 +92,9 @@ pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
     Ok(())
 }
 
-/// By name, with those of unpatched.sql. A later script's definition wins.
+/// By name. A later script's definition wins.
 fn definitions<'a>(scripts: &[&'a str]) -> IndexMap<&'a str, &'a str> {
-    let scripts = [unpatched::FUNCTIONS].into_iter().chain(scripts.iter().copied());
-    scripts.flat_map(sql::macros).map(|found| (found.name, found.lambda)).collect()
+    scripts.iter().copied().flat_map(sql::macros).map(|found| (found.name, found.lambda)).collect()
 }
 
 fn level(servers: &Servers<'_>, inventories: &[Inventory]) -> Result<Level> {
@@ -122,7 +121,6 @@ fn level(servers: &Servers<'_>, inventories: &[Inventory]) -> Result<Level> {
 }
 
 fn prove_layouts(servers: &Servers<'_>) -> Result<()> {
-    unpatched::prove_layout(servers)?;
     Collection::ALL.into_iter().try_for_each(|collection| collection.prove_layout(servers))?;
     // The coarser precisions have the K of 10.
     (10..=16)

@@ -2,15 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Column, Plan, Storage};
+use super::{Column, LoadColumn, Plan, Storage};
 use crate::clickhouse::table::{TableName, key_parts};
 use crate::clickhouse::types::split_type;
 use crate::clickhouse::{Client, identifier, identifiers, literal, mentions};
 use crate::config::Usage;
 use crate::read::same_name;
-
-/// How many inserts a new table remembers, for a user who may not keep a ledger.
-const WINDOW: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct Shape {
@@ -19,6 +16,7 @@ pub struct Shape {
     /// Expressions, as the server spells them.
     pub partition_key: Vec<String>,
     pub cluster: Option<String>,
+    pub is_in_replicated_database: bool,
 }
 
 /// Has the server parse the text, so that it is an expression and nothing more.
@@ -40,8 +38,10 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
     let partition_key = shape.partition_key.join(", ");
 
     let mut settings = Vec::new();
-    if shape.cluster.is_none() && (!plan.is_roll_up || plan.columns.iter().any(Column::adds_up)) {
-        settings.push(format!("non_replicated_deduplication_window = {WINDOW}"));
+    let is_replicated = shape.cluster.is_some() || shape.is_in_replicated_database;
+    // Otherwise it would drop a user's INSERT that equals an earlier one.
+    if is_replicated {
+        settings.push("replicated_deduplication_window = 0".to_owned());
     }
     // ClickHouse takes a dense exact state for a small one. It would write compact parts, and read from those
     // blocks of 800 MB.
@@ -53,15 +53,16 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
         // A granule and a block of dense sketches then stay in the CPU's cache between reading and merging.
         settings.push("index_granularity = 256, max_compress_block_size = 65536".to_owned());
     }
-    let in_partition_key = plan.columns.iter().filter(|column| mentions(&partition_key, &column.name));
+    let in_partition_key = plan.stored().filter(|column| mentions(&partition_key, &column.name));
     if key.iter().copied().chain(in_partition_key).any(|column| column.column_type.nullable) {
         settings.push("allow_nullable_key = 1".to_owned());
     }
 
     let mut body = format!(
-        "(\n{}\n)\nENGINE = {}{}MergeTree",
-        plan.columns.iter().map(definition).collect::<Vec<_>>().join(",\n"),
-        if shape.cluster.is_some() { "Replicated" } else { "" },
+        "(\n{},\n    {}\n)\nENGINE = {}{}MergeTree",
+        plan.stored().map(definition).collect::<Vec<_>>().join(",\n"),
+        if plan.is_roll_up { LoadColumn::Counts } else { LoadColumn::Id }.definition(),
+        if is_replicated { "Replicated" } else { "" },
         if plan.is_roll_up { "Aggregating" } else { "" },
     );
     match shape.partition_key.len() {
@@ -81,10 +82,12 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
     // A key's rows must meet on one shard to be merged.
     let sharding_key =
         if plan.is_roll_up { format!("sipHash64(tuple({key_names}))") } else { "rand()".to_owned() };
+    let on_cluster =
+        if shape.is_in_replicated_database { String::new() } else { format!(" ON CLUSTER {cluster}") };
     vec![
-        format!("CREATE TABLE IF NOT EXISTS {local} ON CLUSTER {cluster}\n{body}"),
+        format!("CREATE TABLE IF NOT EXISTS {local}{on_cluster}\n{body}"),
         format!(
-            "CREATE TABLE IF NOT EXISTS {name} ON CLUSTER {cluster} AS {local}\n\
+            "CREATE TABLE IF NOT EXISTS {name}{on_cluster} AS {local}\n\
              ENGINE = Distributed({cluster}, {}, {}, {sharding_key})",
             literal(&local.database),
             literal(&local.table)

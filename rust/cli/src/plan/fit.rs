@@ -6,7 +6,8 @@ use anyhow::{Result, bail, ensure};
 
 use super::ddl::Shape;
 use super::{Column, Plan, Role, Storage};
-use crate::clickhouse::table::{Table, TableColumn, TableName};
+use crate::clickhouse::table::{Table, TableColumn, TableName, is_column};
+use crate::clickhouse::types;
 use crate::warnings::Warnings;
 
 /// Refuses a table that would lose sketches or sums, and warns of one that may surprise.
@@ -17,18 +18,13 @@ pub fn check(plan: &Plan, name: &TableName, table: &Table, warnings: &Warnings) 
         .filter(|column| column.is_sum())
         .try_for_each(|column| check_sum(column, name, engine))?;
     let found = [check_engine(plan, name, engine)?, check_unfilled(plan, name, table)?];
+    check_key(plan, name, table.storage())?;
     found.into_iter().flatten().for_each(|warning| warnings.add(warning));
     Ok(())
 }
 
 /// The options for a new table do not change one that exists.
-pub fn check_shape(
-    shape: &Shape,
-    name: &TableName,
-    table: &Table,
-    replace: bool,
-    warnings: &Warnings,
-) -> Result<()> {
+pub fn check_shape(shape: &Shape, name: &TableName, table: &Table, warnings: &Warnings) {
     let own = &table.storage().partition_key;
     if !shape.partition_key.is_empty() && shape.partition_key != *own {
         let own = if own.is_empty() {
@@ -36,14 +32,42 @@ pub fn check_shape(
         } else {
             format!("the partition key {}", own.join(", "))
         };
-        let difference = format!("{name} exists, and has {own}, not {}", shape.partition_key.join(", "));
-        ensure!(!replace, "{difference}, so --replace would swap other rows than you mean");
-        warnings.add(difference);
+        warnings.add(format!("{name} exists, and has {own}, not {}", shape.partition_key.join(", ")));
     }
     if let Some(cluster) =
         shape.cluster.as_ref().filter(|it| table.engine != "Distributed" || table.argument(0) != **it)
     {
         warnings.add(format!("{name} exists, and is no Distributed table over {cluster}"));
+    }
+}
+
+/// A merge keeps one value of a column that is neither in the key nor aggregated.
+fn check_key(plan: &Plan, name: &TableName, table: &Table) -> Result<()> {
+    if !matches!(table.family(), "AggregatingMergeTree" | "SummingMergeTree") {
+        return Ok(());
+    }
+    let (values, key) =
+        (plan.stored().filter(|it| it.storage().is_none() && !it.is_sum()), &table.sorting_key);
+    if plan.is_roll_up {
+        let ours: Vec<&str> = values.map(|column| column.name.as_str()).collect();
+        ensure!(
+            ours.len() == key.len() && ours.iter().all(|ours| key.iter().any(|part| is_column(part, ours))),
+            "--key is {}, but {name} merges rows by its sorting key, {}; give that as --key, or import into a new table",
+            ours.join(", "),
+            key.join(", ")
+        );
+        return Ok(());
+    }
+    for Column { name: column, column_type, .. } in values {
+        let is_number = matches!(&column_type.shape, types::Shape::Scalar(it) if it.is_numeric());
+        let is_aggregated = column_type.name.starts_with("SimpleAggregateFunction(")
+            || is_number && table.family() == "SummingMergeTree";
+        ensure!(
+            is_aggregated || table.is_key(column),
+            "{name} merges rows by its sorting key, {}, and would keep only one value of column {column} for each; \
+             add --skip {column}, or import into a table that has it in its key",
+            key.join(", ")
+        );
     }
     Ok(())
 }
@@ -87,7 +111,7 @@ fn check_engine(plan: &Plan, name: &TableName, engine: &str) -> Result<Option<St
 }
 
 fn check_unfilled(plan: &Plan, name: &TableName, table: &Table) -> Result<Option<String>> {
-    let filled: HashSet<&String> = plan.columns.iter().map(|column| &column.name).collect();
+    let filled: HashSet<&String> = plan.stored().map(|column| &column.name).collect();
     let is_unfilled = |column: &&TableColumn| column.default.is_empty() && !filled.contains(&column.name);
     let unfilled = table.writable_columns().filter(is_unfilled);
     let unfilled = unfilled.map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");

@@ -1,7 +1,10 @@
 //! Which source column goes into which table column, and how a missing table is made.
 
+mod day;
 mod ddl;
 mod fit;
+mod inputs;
+mod load_column;
 mod storage;
 mod target;
 #[cfg(test)]
@@ -14,17 +17,19 @@ use arrow::datatypes::DataType;
 use presto_sketches::Precision;
 use presto_sketches_official::state::Layout;
 
-use crate::clickhouse::official::Collection;
+use crate::clickhouse::official::{Collection, DENSE_ONLY_TYPE};
 use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::clickhouse::types::{ColumnType, split_type, type_name};
-use crate::clickhouse::unpatched;
 use crate::config::{Mapping, Usage};
 use crate::read::{SourceColumn, Survey, name_key, same_name};
+pub use day::{DayColumns, table_day};
+pub use load_column::LoadColumn;
 pub use storage::{Kind, Storage};
 pub use target::Target;
 
 pub struct Plan {
     pub columns: Vec<Column>,
+    pub days: DayColumns,
     pub left_out: Vec<String>,
     pub is_roll_up: bool,
     /// Whether the server has the native functions.
@@ -36,6 +41,8 @@ pub struct Column {
     pub name: String,
     pub column_type: ColumnType,
     pub role: Role,
+    /// False for a column that is read only to tell a row's day.
+    pub is_stored: bool,
 }
 
 pub enum Role {
@@ -66,11 +73,6 @@ impl Column {
         matches!(self.role, Role::Value { is_sum: true, .. })
     }
 
-    /// Whether a row that the table merges twice shows in this column.
-    pub fn adds_up(&self) -> bool {
-        self.is_sum() || matches!(self.role, Role::Sketch { kind: Kind::SetDigest, .. })
-    }
-
     /// Whether Presto's bytes of a HyperLogLog are what is on disk.
     pub fn has_hll_bytes(&self) -> bool {
         matches!(self.role, Role::Sketch { kind: Kind::Hll, storage: Storage::Bytes | Storage::State, .. })
@@ -85,6 +87,34 @@ impl Column {
 }
 
 impl Plan {
+    fn empty(is_roll_up: bool, is_patched: bool) -> Self {
+        Self {
+            columns: Vec::new(),
+            days: DayColumns::default(),
+            left_out: Vec::new(),
+            is_roll_up,
+            is_patched,
+        }
+    }
+
+    /// Only the sketch columns, for a run that opens no file.
+    pub fn of_sketches(mapping: &Mapping, table: &Table, is_patched: bool) -> Result<Self> {
+        let mut plan = Self::empty(!mapping.key.is_empty(), is_patched);
+        for TableColumn { name, type_name, .. } in table.writable_columns() {
+            let Some(kind) = Kind::of_column(mapping, name) else { continue };
+            let column_type = ColumnType::parse(type_name);
+            let role = sketch_role(mapping, kind, name, &column_type, is_patched)?;
+            plan.columns.push(Column {
+                source_name: name.clone(),
+                name: name.clone(),
+                column_type,
+                role,
+                is_stored: true,
+            });
+        }
+        Ok(plan)
+    }
+
     pub fn new(
         mapping: &Mapping,
         survey: &Survey,
@@ -95,8 +125,7 @@ impl Plan {
         let [skip, key, sum] = [&mapping.skip, &mapping.key, &mapping.sum]
             .map(|names| names.iter().map(|name| name_key(name)).collect::<HashSet<_>>());
         let existing = table.map(by_name);
-        let mut plan =
-            Self { columns: Vec::new(), left_out: Vec::new(), is_roll_up: !key.is_empty(), is_patched };
+        let mut plan = Self::empty(!key.is_empty(), is_patched);
         for source in survey.columns() {
             let its = name_key(&source.name);
             let (sketch, is_sum) = (Kind::of_column(mapping, &source.name), sum.contains(&its));
@@ -121,9 +150,34 @@ impl Plan {
                 Some(kind) => sketch_role(mapping, kind, &column, &column_type, is_patched)?,
                 None => value_role(source, &column, &column_type, is_sum)?,
             };
-            plan.columns.push(Column { source_name: source.name.clone(), name: column, column_type, role });
+            ensure!(
+                column != LoadColumn::NAME,
+                "the importer needs the name {column} for itself; add --skip {column}"
+            );
+            let source_name = source.name.clone();
+            plan.columns.push(Column { source_name, name: column, column_type, role, is_stored: true });
         }
         Ok(plan)
+    }
+
+    /// The columns that go into the table.
+    pub fn stored(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| column.is_stored)
+    }
+
+    /// Differs between two plans that would make other rows of the same file.
+    pub fn digest(&self) -> u64 {
+        let digest = |column: &Column| {
+            let format = if let Role::Value { date_format, .. } = &column.role {
+                date_format.as_deref()
+            } else {
+                None
+            };
+            xxhash_rust::xxh3::xxh3_64(
+                format!("{} {:?} {format:?}", column.name, column.fold().map(Precision::bits)).as_bytes(),
+            )
+        };
+        self.stored().map(digest).fold(0, u64::wrapping_add)
     }
 
     pub fn stores(&self, storage: Storage) -> bool {
@@ -198,7 +252,6 @@ fn new_column(
 ) -> (String, String) {
     let type_name = match sketch {
         None => type_name(&source.data_type(), source.nullable),
-        Some(_) if mapping.unpatched => unpatched::STATE_TYPE.to_owned(),
         Some(_) if mapping.key.is_empty() => "Nullable(String)".to_owned(),
         Some(kind) => kind.state_type(is_patched),
     };
@@ -247,15 +300,13 @@ fn sketch_role(
     let (function, parameters) =
         split_type(arguments.first().filter(|_| head.ends_with("AggregateFunction")).unwrap_or(&""));
     let collected = kind.collection().filter(|it| it.type_name() == *type_name).map(Storage::Collected);
-    let (storage, fold) = match (mapping.unpatched, type_name == unpatched::STATE_TYPE, collected) {
-        (true, true, _) => (Storage::Uniq, None),
-        (true, false, _) => {
-            bail!("--unpatched needs column {name} to be {}, not {type_name}", unpatched::STATE_TYPE)
+    let (storage, fold) = match collected {
+        _ if type_name == DENSE_ONLY_TYPE => {
+            bail!("column {name} is {type_name}; first run `presto-sketch migrate`")
         }
-        (false, true, _) => bail!("column {name} is {type_name}, which needs --unpatched"),
         _ if column_type.is_string() && !function.starts_with("presto") => (Storage::Bytes, None),
         _ if kind == Kind::Hll && Layout::of_type(type_name).next().is_some() => (Storage::Exact, None),
-        (.., Some(collected)) => (collected, None),
+        Some(collected) => (collected, None),
         _ if function.trim_end_matches("Union") == kind.prefix() => {
             let error = parameters.first().filter(|_| kind == Kind::Hll).and_then(|error| error.parse().ok());
             let storage = if column_type.is_string() { Storage::Simple } else { Storage::State };

@@ -5,7 +5,6 @@ use presto_sketches_official::state::Layout;
 use serde::Serialize;
 
 use crate::clickhouse::official::{self, Collection};
-use crate::clickhouse::unpatched;
 use crate::config::Mapping;
 use crate::read::same_name;
 
@@ -83,8 +82,6 @@ pub enum Storage {
     Exact,
     /// A KHyperLogLog or a SetDigest among the others of its key, on an official server.
     Collected(Collection),
-    /// The dense `uniqCombined64(12)` state of `--unpatched`.
-    Uniq,
 }
 
 impl Storage {
@@ -94,7 +91,6 @@ impl Storage {
             Self::Bytes | Self::Simple | Self::State => None,
             Self::Exact => Some(official::HLL_COMMENT),
             Self::Collected(collection) => Some(collection.comment()),
-            Self::Uniq => Some(unpatched::COLUMN_COMMENT),
         }
     }
 }

@@ -5,9 +5,9 @@ use presto_sketches::{HllView, KhllView, Precision, SetDigestView};
 use presto_sketches_official::state::{self, Layout};
 
 use super::ddl::{self, Shape};
-use super::{Column, Kind, Plan, Role, Storage, fit};
+use super::{Column, DayColumns, Kind, Plan, Role, Storage, day, fit};
 use crate::clickhouse::table::{Table, TableName};
-use crate::clickhouse::{Client, Servers, identifier, official, types, unpatched};
+use crate::clickhouse::{Client, Servers, identifier, official, types};
 use crate::config::{Import, Mapping};
 use crate::read::Survey;
 use crate::warnings::Warnings;
@@ -23,36 +23,44 @@ pub struct Target {
 }
 
 impl Target {
+    /// `earlier` is what made a day in the table's earlier imports.
     pub fn settle(
         client: &Client,
         import: &Import,
-        mapping: &Mapping,
-        survey: &Survey,
+        name: TableName,
+        (mapping, survey): (&Mapping, &Survey),
+        earlier: Option<&DayColumns>,
+        is_lake: bool,
         warnings: &Warnings,
     ) -> Result<Self> {
-        let name = TableName::resolve(client, import.table.database.as_deref(), &import.table.name)?;
         let table = Table::describe(client, &name)?;
         super::check_names(mapping, &import.table.order_by, survey)?;
-        let plan = Plan::new(mapping, survey, &name, table.as_ref(), client.is_patched()?)?;
+        let mut plan = Plan::new(mapping, survey, &name, table.as_ref(), client.is_patched()?)?;
+        let days = day::choose(&plan, import, survey, earlier)?;
+        day::add_to(&mut plan, days, table.as_ref())?;
         for column in plan.columns.iter().filter(|column| column.storage().is_none()) {
             let is_numeric = matches!(&column.column_type.shape, types::Shape::Scalar(it) if it.is_numeric());
             let source = survey.find(&column.source_name);
             source.iter().try_for_each(|source| source.check(table.is_none(), is_numeric, warnings))?;
         }
-        let shape = shape(client, import, survey)?;
-        if plan.stores(Storage::Uniq) {
-            unpatched::prove_layout(&Servers::only(client))?;
-        }
+        let mut shape = shape(client, import, survey)?;
         plan.collections().try_for_each(|collection| collection.prove_layout(&Servers::only(client)))?;
         missing_functions(client, &plan)?.into_iter().for_each(|warning| warnings.add(warning));
         if let Some(table) = &table {
             fit::check(&plan, &name, table, warnings)?;
-            fit::check_shape(&shape, &name, table, import.replace, warnings)?;
-        } else if shape.cluster.is_some() {
+            fit::check_shape(&shape, &name, table, warnings);
+        } else {
             ensure!(
-                client.has_keeper()?,
+                shape.cluster.is_none() || client.has_keeper()?,
                 "--cluster makes replicated tables, and this server has no Keeper or ZooKeeper"
             );
+            shape.is_in_replicated_database = client.is_replicated_database(&name.database)?;
+            // Rows in no order would make a part for every month out of each batch.
+            let is_by_day =
+                is_lake || plan.days.names().all(|name| survey.find(name).is_some_and(|it| it.is_partition));
+            if import.table.partition_by.is_none() && is_by_day {
+                shape.partition_key.extend(day::partition_key(&plan));
+            }
         }
         if !plan.left_out.is_empty() {
             warnings.add(format!("these columns have no place in {name}: {}", plan.left_out.join(", ")));
@@ -74,23 +82,17 @@ impl Target {
         if self.table.is_some() { Vec::new() } else { ddl::statements(&self.plan, &self.shape, &self.name) }
     }
 
-    /// The table as it is, after it has been created if need be.
-    pub fn create(&self, client: &Client) -> Result<Table> {
-        if let Some(table) = &self.table {
-            return Ok(table.clone());
-        }
+    /// Creates the table that was missing.
+    pub fn create(&self, client: &Client) -> Result<()> {
         self.ddl().iter().try_for_each(|ddl| client.execute(ddl)).context("cannot create the table")?;
         let table = Table::describe(client, &self.name)?.context("the new table is gone")?;
+        let found = table.writable_columns().map(|it| (&it.name, bare(&it.type_name)));
         ensure!(
-            table.columns.iter().map(|it| (&it.name, bare(&it.type_name))).eq(self
-                .plan
-                .columns
-                .iter()
-                .map(|it| (&it.name, bare(&it.column_type.name)))),
+            found.eq(self.plan.stored().map(|it| (&it.name, bare(&it.column_type.name)))),
             "something else has just created {} with other columns; run the command again",
             self.name
         );
-        Ok(table)
+        Ok(())
     }
 }
 
@@ -107,13 +109,12 @@ fn shape(client: &Client, Import { mapping, table, .. }: &Import, survey: &Surve
         sorting_key: chosen.cloned().unwrap_or_else(|| partitions.collect()),
         partition_key: partition_key.transpose()?.unwrap_or_default(),
         cluster: table.cluster.clone(),
+        is_in_replicated_database: false,
     })
 }
 
 /// What the server lacks to count the sketches.
 fn missing_functions(client: &Client, plan: &Plan) -> Result<Option<String>> {
-    let lacks =
-        |storage, function| Ok::<_, anyhow::Error>(plan.stores(storage) && !client.has_function(function)?);
     let mut lacks_helper = false;
     for column in &plan.columns {
         if let Role::Sketch { kind, storage: Storage::Bytes | Storage::Collected(_), .. } = column.role {
@@ -126,9 +127,7 @@ fn missing_functions(client: &Client, plan: &Plan) -> Result<Option<String>> {
              install-functions`, which says how. HyperLogLogs that --key rolls up need no helper"
                 .to_owned(),
         )
-    } else if lacks(Storage::Exact, "prestoHLLFromUnpatched")?
-        || lacks(Storage::Uniq, "prestoHLLUniqCardinality")?
-    {
+    } else if plan.stores(Storage::Exact) && !client.has_function("prestoHLLUniqCardinality")? {
         Some("to count these states, first run `presto-sketch install-functions`".to_owned())
     } else {
         None
@@ -147,7 +146,7 @@ fn stored_precision(client: &Client, table: &TableName, column: &Column) -> Resu
             (format!("arrayJoin(finalizeAggregation({name}))"), kind.key_count("_sketch"))
         }
         Storage::Exact => (format!("CAST({name}, 'String')"), format!("finalizeAggregation({name})")),
-        Storage::Bytes | Storage::Uniq => return Ok(None),
+        Storage::Bytes => return Ok(None),
     };
     let sql =
         format!("WITH {sketch} AS _sketch SELECT hex(_sketch) FROM {table} WHERE {is_filled} != 0 LIMIT 1");

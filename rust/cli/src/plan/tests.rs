@@ -15,7 +15,8 @@ fn table(engine: &str, columns: &[(&str, &str)]) -> Table {
         is_writable: true,
         ..TableColumn::default()
     };
-    Table { engine: engine.to_owned(), columns: columns.iter().map(column).collect(), ..Table::default() }
+    let (columns, sorting_key) = (columns.iter().map(column).collect(), names("DT"));
+    Table { engine: engine.to_owned(), columns, sorting_key, ..Table::default() }
 }
 
 #[test]
@@ -26,18 +27,20 @@ fn a_roll_up_on_a_cluster() {
         sorting_key: names("dt"),
         partition_key: names("toYYYYMM(dt)"),
         cluster: Some("it's".into()),
+        is_in_replicated_database: false,
     };
     let expected = r"CREATE TABLE IF NOT EXISTS `db`.`t_local` ON CLUSTER 'it\'s'
 (
     `dt` Nullable(Date32),
     `clicks` SimpleAggregateFunction(sum, Nullable(Int64)),
     `spend` SimpleAggregateFunction(sum, Nullable(Float64)),
-    `Users` AggregateFunction(prestoHLLUnion, String) CODEC(NONE)
+    `Users` AggregateFunction(prestoHLLUnion, String) CODEC(NONE),
+    `_load` SimpleAggregateFunction(sumMap, Tuple(Array(UInt64), Array(UInt64))) MATERIALIZED ([0], [1]) COMMENT 'Which loads of presto-sketch wrote the row'
 )
 ENGINE = ReplicatedAggregatingMergeTree
 PARTITION BY toYYYYMM(dt)
 ORDER BY (`dt`)
-SETTINGS index_granularity = 256, max_compress_block_size = 65536, allow_nullable_key = 1
+SETTINGS replicated_deduplication_window = 0, index_granularity = 256, max_compress_block_size = 65536, allow_nullable_key = 1
 CREATE TABLE IF NOT EXISTS `db`.`t` ON CLUSTER 'it\'s' AS `db`.`t_local`
 ENGINE = Distributed('it\'s', 'db', 't_local', sipHash64(tuple(`dt`)))";
     assert_eq!(ddl::statements(&plan, &shape, &table_name()).join("\n"), expected);

@@ -19,6 +19,7 @@ mod survey;
 mod tests;
 mod text;
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -94,10 +95,11 @@ pub fn sources(found: Vec<Found>, hints: Hints<'_>) -> Result<Vec<Source>> {
 }
 
 /// For a pass that opens each source.
-pub fn in_turn(sources: &[Source]) -> impl Iterator<Item = &Source> {
+pub fn in_turn<S: Borrow<Source>>(sources: &[S]) -> impl Iterator<Item = &Source> {
     (0..sources.len()).map(|index| {
-        sources[index..].iter().take(SOURCES_AHEAD).filter_map(Source::location).for_each(Location::expect);
-        &sources[index]
+        let ahead = sources[index..].iter().take(SOURCES_AHEAD);
+        ahead.filter_map(|source| source.borrow().location()).for_each(Location::expect);
+        sources[index].borrow()
     })
 }
 
@@ -111,7 +113,7 @@ pub struct Source {
 
 enum Content {
     File(file::File),
-    Live(find::spool::Spool),
+    Live(Arc<find::spool::Spool>),
 }
 
 /// Some rows, and where each is in its source.
@@ -145,6 +147,11 @@ impl Source {
             find::Content::Rows(spool) => Content::Live(spool),
         };
         Ok(Self { name, origin, partitions, content })
+    }
+
+    /// Whether it has no path, as standard input and a query have none.
+    pub fn is_stream(&self) -> bool {
+        !self.origin.contains('/')
     }
 
     pub fn location(&self) -> Option<&Location> {

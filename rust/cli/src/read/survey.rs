@@ -1,6 +1,6 @@
 //! The columns and size of all the sources together. Text is read to its end, so no late value breaks a type.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use arrow::array::AsArray;
@@ -18,6 +18,8 @@ pub struct Survey {
     /// By `name_key`.
     columns: IndexMap<String, SourceColumn>,
     pub rows: u64,
+    /// By each source's origin.
+    pub rows_of: HashMap<String, u64>,
 }
 
 pub struct SourceColumn {
@@ -78,7 +80,7 @@ impl Survey {
         progress: &ProgressBar,
         warnings: &Warnings,
     ) -> Result<Self> {
-        let mut survey = Self { columns: IndexMap::new(), rows: 0 };
+        let mut survey = Self { columns: IndexMap::new(), rows: 0, rows_of: HashMap::new() };
         let mut lacking = Vec::new();
         for source in in_turn(sources) {
             for (name, value) in &source.partitions {
@@ -96,7 +98,7 @@ impl Survey {
                     }),
                 );
                 schema.fields().iter().for_each(|field| survey.declare(source, field, date_format));
-                survey.rows += rows;
+                survey.count(source, rows);
                 continue;
             }
             let mut schema = None;
@@ -119,7 +121,7 @@ impl Survey {
                         }
                     }
                 }
-                survey.rows += chunk.positions.len() as u64;
+                survey.count(source, chunk.positions.len() as u64);
                 progress.set_position(survey.rows);
             }
             lacking.extend(
@@ -150,6 +152,11 @@ impl Survey {
 
     pub fn find(&self, name: &str) -> Option<&SourceColumn> {
         self.columns.get(&name_key(name))
+    }
+
+    fn count(&mut self, source: &Source, rows: u64) {
+        self.rows += rows;
+        *self.rows_of.entry(source.origin.clone()).or_default() += rows;
     }
 
     fn column(&mut self, name: &str, date_format: Option<&str>) -> &mut SourceColumn {

@@ -1,13 +1,17 @@
 //! The server validates every row, and sorts the sketches into classes. One of each class is then examined here.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use arrow::array::BinaryArray;
 
-use super::{Selection, WAY_OUT, columns};
+use super::WAY_OUT;
+use super::columns;
+use super::selection::{DayRows, Selection};
 use crate::clickhouse::Client;
 use crate::convert::Converter;
+use crate::load::Share;
 use crate::plan::{Kind, Plan, Role};
 
 /// What sets apart the sketches that the summary counts differently: form, precision and emptiness.
@@ -25,13 +29,13 @@ fn class_of(kind: Kind, bytes: &str, folded: &str) -> String {
     }
 }
 
-/// Returns each segment's number of rows.
+/// Returns each segment's rows of each day.
 pub fn check(
     client: &Client,
     plan: &Plan,
     selection: &Selection,
     converter: &mut Converter<'_>,
-) -> Result<Vec<u64>> {
+) -> Result<Vec<BTreeMap<String, DayRows>>> {
     let all: Vec<usize> = (0..selection.segments.len()).collect();
     let origin = |segment: usize| &selection.segments[segment].origin;
     let (mut sketches, mut classes) = (Vec::new(), vec!["''".to_owned()]);
@@ -45,40 +49,47 @@ pub fn check(
     let values = sketches.iter().map(|(_, sound)| sound.as_str()).collect::<Vec<_>>().join(", ");
     let rows = selection.select(
         &format!(
-            "{} AS _fault, [{}] AS _class, [{values}] AS _sketches",
+            "{} AS _fault, [{}] AS _class, [{values}] AS _sketches, {} AS _day, {} AS _hash, byteSize({}) AS _size",
             selection.fault,
-            classes.join(", ")
+            classes.join(", "),
+            selection.day(plan),
+            selection.hash(plan),
+            selection.expressions.iter().map(|it| it.value.as_str()).collect::<Vec<_>>().join(", ")
         ),
         &all,
     );
     // A fault's text may be different in each row.
     let sql = format!(
-        "SELECT any(_fault), min(_segment), sumMap([_segment], [toUInt64(1)]), arrayMap(it -> hex(it), any(_sketches)) \
+        "SELECT any(_fault), min(_segment), sumMap([toString(_segment) || ' ' || _day], [toUInt64(1)], [_hash], [_size]), \
+         arrayMap(it -> hex(it), any(_sketches)) \
          FROM ({rows}) GROUP BY _class, if(_fault = '', -1, _segment) ORDER BY any(_fault) = '', 2, _class"
     );
 
-    let mut counts = vec![0; all.len()];
-    for (fault, first, (segments, rows), samples) in
-        client.rows::<(String, usize, (Vec<usize>, Vec<u64>), Vec<String>)>(&sql)?
+    let mut counts = vec![BTreeMap::<String, DayRows>::new(); all.len()];
+    for (fault, first, (keys, rows, digests, sizes), samples) in
+        client.rows::<(String, usize, (Vec<String>, Vec<u64>, Vec<u64>, Vec<u64>), Vec<String>)>(&sql)?
     {
         ensure!(
             fault.is_empty(),
             "{}, {fault}\nFor the row's number, or to set bad rows aside, {WAY_OUT}.",
             origin(first)
         );
-        segments.into_iter().zip(&rows).for_each(|(segment, rows)| counts[segment] += rows);
+        for (index, key) in keys.iter().enumerate() {
+            let (segment, day) = key.split_once(' ').context("the server gave no day")?;
+            let DayRows { share, bytes } =
+                counts[segment.parse::<usize>()?].entry(day.to_owned()).or_default();
+            *share = [*share, Share { rows: rows[index], digest: digests[index] }].into_iter().sum();
+            *bytes += sizes[index];
+        }
         for ((index, _), sample) in sketches.iter().zip(samples) {
             let sample = Arc::new(BinaryArray::from_iter_values([hex::decode(sample)?]));
             converter.count_as(*index, &*sample, rows.iter().sum(), origin(first))?;
         }
     }
-    for (segment, count) in selection.segments.iter().zip(&counts).filter(|_| !selection.paths.is_empty()) {
-        if segment.rows.len() as u64 != *count {
-            bail!(
-                "{} has {} rows, but ClickHouse read {count}; {WAY_OUT}",
-                segment.origin,
-                segment.rows.len()
-            );
+    for (segment, days) in selection.segments.iter().zip(&counts) {
+        let count: u64 = days.values().map(|day| day.share.rows).sum();
+        if let Some(rows) = segment.rows.filter(|&rows| rows != count) {
+            bail!("{} has {rows} rows, but ClickHouse read {count}; {WAY_OUT}", segment.origin);
         }
     }
     Ok(counts)

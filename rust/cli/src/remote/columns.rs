@@ -140,7 +140,7 @@ pub fn stored(column: &Column, value: &str) -> String {
         Storage::State => {
             format!("CAST(initializeAggregation('{}UnionState', {bytes}), {to})", kind.prefix())
         }
-        Storage::Collected(_) | Storage::Exact | Storage::Uniq => bytes,
+        Storage::Collected(_) | Storage::Exact => bytes,
     }
 }
 

@@ -19,9 +19,13 @@ pub fn fetch(client: &Client, lake: &Lake, has_rows: bool, warnings: &Warnings) 
         (name, type_name) if mentions(type_name, "UUID") => format!("toString({name}) AS {name}"),
         (name, _) => name,
     };
+    let is_date = |column: &&Vec<String>| {
+        ["Date32", "Nullable(Date32)", "Date", "Nullable(Date)"].contains(&&*column[1])
+    };
+    let dates: String = columns.iter().filter(is_date).map(|column| identifier(&column[0]) + ", ").collect();
     let columns = columns.iter().map(column).collect::<Vec<_>>().join(", ");
-    // In this order the same rows are cut into the same segments, however the table's files have been rewritten.
-    let rest = if has_rows { "ORDER BY sipHash128(tuple(*))" } else { "LIMIT 0" };
+    // In this order the same rows are cut into the same slices each time, and a slice has few days.
+    let rest = if has_rows { format!("ORDER BY {dates}sipHash128(tuple(*))") } else { "LIMIT 0".to_owned() };
     let sql =
         format!("SELECT * FROM (SELECT {columns} FROM {from}) {rest} SETTINGS {PARQUET} FORMAT Parquet");
     let copy = client

@@ -11,7 +11,7 @@ use std::{fs, process};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::store::{Page, Store};
+use super::store::Store;
 use crate::retry::{Cause, Passing};
 
 const RENEWAL: Duration = Duration::from_secs(5);
@@ -27,16 +27,16 @@ struct Claim {
     is_over: bool,
 }
 
-pub struct Lease {
+pub struct Lock {
     valid_until: Arc<Mutex<SystemTime>>,
     renewer: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
-impl Lease {
+impl Lock {
     /// Waits for any other import of the table to end.
     pub fn take(store: &Store) -> Result<Self> {
-        let (mut claimant, mut has_said) =
-            (Claimant { store: store.clone(), name: random_name(), writes: 0 }, false);
+        let name = format!("{:016x}", fastrand::u64(..) ^ u64::from(process::id()));
+        let (mut claimant, mut has_said) = (Claimant { store: store.clone(), name, writes: 0 }, false);
         let start = loop {
             let start = SystemTime::now();
             store.client.retry.run(|| claimant.write(false))?;
@@ -54,6 +54,7 @@ impl Lease {
             } {}
         };
 
+        claimant.store.client = store.client.for_another_thread();
         let valid_until = Arc::new(Mutex::new(start + VALID));
         let ((stop, stopped), shared) = (mpsc::channel(), valid_until.clone());
         let renewer = thread::spawn(move || {
@@ -77,23 +78,15 @@ impl Lease {
         }
         Ok(())
     }
+}
 
-    pub fn end(&mut self) {
+impl Drop for Lock {
+    fn drop(&mut self) {
         if let Some((stop, renewer)) = self.renewer.take() {
             drop(stop);
             let _ = renewer.join();
         }
     }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.end();
-    }
-}
-
-pub fn random_name() -> String {
-    format!("{:016x}", fastrand::u64(..) ^ u64::from(process::id()))
 }
 
 struct Claimant {
@@ -105,16 +98,14 @@ struct Claimant {
 impl Claimant {
     fn write(&mut self, is_over: bool) -> Result<()> {
         self.writes += 1;
-        let mut page = Page::new(self.writes);
         let claim = Claim { machine: machine().unwrap_or_default(), process: process::id(), is_over };
-        page.add("run", &self.name, None, "", &claim)?;
-        self.store.write(&page)
+        self.store.write(&[("run", self.name.clone(), serde_json::to_string(&claim)?)], self.writes)
     }
 
     fn has_rival(&self) -> Result<bool> {
         self.store.catch_up()?;
         let claims = self.store.read::<Claim>("run", &format!("written > now() - {DEAD_SECONDS}"))?;
-        Ok(claims.iter().any(|claim| claim.name != self.name && claim.facts.may_be_alive()))
+        Ok(claims.iter().any(|(name, claim)| *name != self.name && claim.may_be_alive()))
     }
 }
 

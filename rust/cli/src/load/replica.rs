@@ -1,21 +1,10 @@
-//! What Keeper says of a replica: which table it belongs to, and whether it has all that the others were given.
+//! What Keeper says of a replica: whether it has all that the others were given.
 
 use anyhow::{Result, bail};
 
 use crate::clickhouse::Client;
 use crate::clickhouse::table::{Table, TableName};
 use crate::retry::{Cause, Passing};
-
-/// A query for something that changes when a table is dropped and made again, and is the same on every replica.
-pub fn identity(table: &Table, name: &TableName) -> String {
-    if table.is_replicated() {
-        // Replicas that were created one by one have UUIDs of their own.
-        let nodes = children(table, name, "zookeeper_path", "name = 'log'");
-        format!("SELECT toString(czxid) AS identity FROM {nodes}")
-    } else {
-        format!("SELECT toString(uuid) AS identity FROM system.tables WHERE {}", name.is_it())
-    }
-}
 
 /// Waits until the replica has every row that was written before the call. `count` runs a query wherever the table
 /// is, and counts the rows.

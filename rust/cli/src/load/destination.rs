@@ -1,0 +1,217 @@
+//! The table as loading sees it: where its rows go, and SQL for what can be asked of them.
+
+use std::fmt;
+
+use anyhow::{Result, bail, ensure};
+use serde::de::DeserializeOwned;
+
+use super::replica;
+use crate::clickhouse::table::{Table, TableName};
+use crate::clickhouse::{Client, Servers, literal};
+use crate::plan::LoadColumn;
+
+/// Every question about a shard must go to the replica that was seen to have caught up.
+const SAME_REPLICAS: &str = "skip_unavailable_shards = 0, load_balancing = 'in_order'";
+/// A load's id is its run's, followed by this many bits that number the run's INSERTs.
+pub const RUN_SHIFT: u32 = 24;
+
+#[derive(Clone)]
+pub struct Destination {
+    pub client: Client,
+    pub name: TableName,
+    pub table: Table,
+    /// What an INSERT names.
+    pub address: String,
+    /// The table that has the parts, on each shard.
+    pub storage: TableName,
+    pub shards: Option<Shards>,
+    /// The hidden column, if `storage` has it.
+    pub column: Option<LoadColumn>,
+    /// Nobody reads a stage, so an INSERT into one need not be atomic.
+    pub is_stage: bool,
+}
+
+#[derive(Clone)]
+pub struct Shards {
+    pub cluster: String,
+    /// `None` if any shard will do for a row.
+    pub key: Option<String>,
+    /// Each shard's number, as many times as its weight.
+    pub slots: Vec<u32>,
+}
+
+/// Why a table cannot have a ledger.
+#[derive(Debug)]
+pub struct Unsuitable(String);
+
+impl fmt::Display for Unsuitable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unsuitable {}
+
+impl Destination {
+    /// Takes any table as a whole, and leaves it to route the rows.
+    pub fn whole(client: &Client, name: &TableName, table: Table) -> Self {
+        let (address, column) = (name.to_string(), table.columns.iter().find_map(LoadColumn::of));
+        Self {
+            client: client.clone(),
+            name: name.clone(),
+            storage: name.clone(),
+            table,
+            address,
+            shards: None,
+            column,
+            is_stage: false,
+        }
+    }
+
+    pub fn of(client: &Client, name: &TableName, table: Table) -> Result<Self> {
+        match table.storage().engine.as_str() {
+            "Distributed" => {
+                bail!(Unsuitable(format!("this user cannot see its shards' table {}", table.argument(2))))
+            }
+            engine if !engine.ends_with("MergeTree") => {
+                bail!(Unsuitable(format!("{engine} is no MergeTree engine")))
+            }
+            _ => {}
+        }
+        Ok(Self {
+            storage: table.shard.as_ref().map_or(name, |(name, _)| name).clone(),
+            shards: table.shard.as_ref().map(|_| Shards::of(client, &table)).transpose()?,
+            column: table.storage().columns.iter().find_map(LoadColumn::of),
+            ..Self::whole(client, name, table)
+        })
+    }
+
+    /// Runs a query on each shard. A row of the result starts with the shard's number, which is 1 with no shards.
+    pub fn on_shards<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>> {
+        self.client.rows(&match &self.shards {
+            None => format!("SELECT 1, * FROM ({sql})"),
+            Some(it) => format!(
+                "SELECT _shard_num, * FROM cluster({}, view({sql})) SETTINGS {SAME_REPLICAS}",
+                literal(&it.cluster)
+            ),
+        })
+    }
+
+    /// What makes DDL reach each shard, or `None` if nothing can.
+    pub fn on_cluster(&self) -> Result<Option<String>> {
+        let (client, database) = (&self.client, &self.storage.database);
+        Ok(match &self.shards {
+            Some(_) if database.is_empty() || !client.has_keeper()? => None,
+            Some(it) if !client.is_replicated_database(database)? => {
+                Some(Servers { client, cluster: Some(&it.cluster) }.on_cluster())
+            }
+            _ => Some(String::new()),
+        })
+    }
+
+    /// Waits until the replicas that we ask have all that the others were given.
+    pub fn catch_up(&self) -> Result<()> {
+        let count = |sql: &str| Ok(self.on_shards::<(u32, String)>(sql)?.len());
+        replica::wait(&self.client, self.table.storage(), &self.storage, count)
+    }
+
+    /// Where a query on a shard reads each row's loads, as `_id` with its number of `_rows`.
+    pub fn loads(&self) -> (&'static str, String) {
+        let storage = &self.storage;
+        match self.column {
+            None => ("WITH toUInt64(0) AS _id, 1 AS _rows", storage.to_string()),
+            Some(LoadColumn::Id) => ("WITH _load AS _id, 1 AS _rows", storage.to_string()),
+            Some(LoadColumn::Counts) => {
+                ("", format!("{storage} ARRAY JOIN _load.1 AS _id, _load.2 AS _rows"))
+            }
+        }
+    }
+
+    /// SQL that is true for a row that one of these runs wrote.
+    pub fn is_of_runs(&self, runs: impl Iterator<Item = u64>) -> String {
+        let runs: Vec<u64> = runs.collect();
+        match self.column {
+            _ if runs.is_empty() => "0".to_owned(),
+            None => u8::from(runs.contains(&0)).to_string(),
+            Some(LoadColumn::Id) => format!("bitShiftRight(_load, {RUN_SHIFT}) IN {runs:?}"),
+            Some(LoadColumn::Counts) => {
+                format!("arrayExists(_it -> bitShiftRight(_it, {RUN_SHIFT}) IN {runs:?}, _load.1)")
+            }
+        }
+    }
+
+    /// SQL for a name of a row's partition, which is the same before and after the row is stored.
+    pub fn partition_of_row(&self) -> String {
+        match &self.table.storage().partition_key[..] {
+            [] => "''".to_owned(),
+            key => format!("hex(sipHash64(tuple({})))", key.join(", ")),
+        }
+    }
+
+    /// SQL for the number by which a Distributed table would choose a row's shard, unless any shard will do.
+    pub fn sharding_number(&self) -> Option<String> {
+        let key = self.shards.as_ref()?.key.as_ref()?;
+        Some(format!("if(byteSize({key}) <= 4, toUInt32({key}), toUInt64({key}))"))
+    }
+
+    pub fn slots(&self) -> &[u32] {
+        self.shards.as_ref().map_or(&[1], |shards| &shards.slots)
+    }
+}
+
+impl Shards {
+    fn of(client: &Client, table: &Table) -> Result<Self> {
+        let shards: Vec<(u32, usize, u32)> = client.rows(&format!(
+            "SELECT shard_num, any(shard_weight), count() FROM system.clusters \
+             WHERE cluster = {} GROUP BY shard_num ORDER BY shard_num",
+            with_macros(&table.argument(0))
+        ))?;
+        if shards.iter().any(|&(.., replicas)| replicas > 1)
+            && table.storage().family() == table.storage().engine
+        {
+            bail!(Unsuitable(
+                "its shards have replicas that do not replicate, so one may get rows that another lacks"
+                    .into()
+            ));
+        }
+        let slots: Vec<u32> = shards.iter().flat_map(|&(shard, weight, _)| [shard].repeat(weight)).collect();
+        ensure!(!slots.is_empty(), "the cluster {} has no shard that takes rows", table.argument(0));
+        let key = Some(table.argument(3)).filter(|key| !key.is_empty() && !is_random(key));
+        Ok(Self { cluster: table.argument(0), key, slots })
+    }
+}
+
+/// A cluster may be named by a macro, such as `{cluster}`.
+fn with_macros(name: &str) -> String {
+    let part =
+        |(index, part)| if index % 2 == 1 { format!("getMacro({})", literal(part)) } else { literal(part) };
+    format!("concat('', {})", name.split(['{', '}']).enumerate().map(part).collect::<Vec<_>>().join(", "))
+}
+
+/// Whether a sharding key sends a row to another shard each time.
+fn is_random(key: &str) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    ["rand", "generate", "now", "rowNumber"].iter().any(|function| {
+        let is_call =
+            |(at, _)| !key[..at].ends_with(is_word) && key[at..].trim_start_matches(is_word).starts_with('(');
+        key.match_indices(function).any(is_call)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sharding_keys() {
+        assert!(
+            is_random("rand()") && is_random("id + rand64() % 2") && is_random("sipHash64(generateUUIDv4())")
+        );
+        assert!(!is_random("cityHash64(brand)") && !is_random("random_id"));
+    }
+
+    #[test]
+    fn clusters() {
+        assert_eq!(with_macros("it's_{cluster}"), r"concat('', 'it\'s_', getMacro('cluster'), '')");
+    }
+}

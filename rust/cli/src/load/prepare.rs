@@ -1,0 +1,66 @@
+//! Makes a table that the importer did not create, or that an earlier release did, ready for loading.
+
+use anyhow::{Result, bail};
+
+use super::destination::Destination;
+use crate::clickhouse::Refusal;
+use crate::plan::LoadColumn;
+use crate::warnings::Warnings;
+
+/// Earlier releases set this on their tables, which then dropped an INSERT that equalled an earlier one.
+const WINDOW: &str = "non_replicated_deduplication_window";
+
+/// With `may_go_without`, a user who may not alter the table loads it with no hidden column.
+pub fn prepare(table: &mut Destination, may_go_without: bool, warnings: &Warnings) -> Result<()> {
+    let Destination { client, name, storage, .. } = &table.clone();
+    if table.table.definition.split(", ").any(|it| it.ends_with(&format!("{WINDOW} = 1000000"))) {
+        let sql = format!("ALTER TABLE {name} RESET SETTING {WINDOW}");
+        match client.execute(&sql) {
+            Err(error) if Refusal::is_for_want_of_rights(&error) => {
+                warnings.add(format!(
+                    "{name} drops an INSERT that equals an earlier one, until someone who may runs: {sql}"
+                ));
+            }
+            outcome => outcome?,
+        }
+    }
+
+    let Some(column) = table.column.or(LoadColumn::for_table(table.table.storage())) else { return Ok(()) };
+    let add = |to: String| format!("ALTER TABLE {to} ADD COLUMN IF NOT EXISTS {}", column.definition());
+    let mut statements = Vec::new();
+    if table.column.is_none() {
+        if table.table.storage().column(LoadColumn::NAME).is_some() {
+            bail!("nothing was written: {storage} has a column {} of its own; rename it", LoadColumn::NAME);
+        }
+        let Some(on_cluster) = table.on_cluster()? else {
+            let sql = add(storage.to_string());
+            warnings.add(format!(
+                "an import that is cut off cannot be resumed until you run this on each shard: {sql}"
+            ));
+            return Ok(());
+        };
+        statements.push(add(format!("{storage}{on_cluster}")));
+    }
+    statements.extend(
+        (table.shards.is_some() && table.table.column(LoadColumn::NAME).is_none())
+            .then(|| add(name.to_string())),
+    );
+    match statements.iter().try_for_each(|sql| client.execute(sql)) {
+        Err(error) if Refusal::is_for_want_of_rights(&error) && may_go_without && table.column.is_none() => {
+            return Ok(());
+        }
+        Err(error) if Refusal::is_for_want_of_rights(&error) => bail!(
+            "nothing was written: {name} needs a hidden column, which this user may not add. Grant ALTER ADD COLUMN, add \
+             --append to go without it, or run:\n{};",
+            statements.join(";\n")
+        ),
+        outcome => outcome?,
+    }
+    if table.column.replace(column).is_none() {
+        warnings.add(format!(
+            "added the hidden column {} to {storage}. Tables that you swap partitions with, and older backups, lack it",
+            LoadColumn::NAME
+        ));
+    }
+    Ok(())
+}
