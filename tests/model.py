@@ -167,7 +167,8 @@ class Model:
         self.root, self.backup = f"a{next(self.numbers)}", None
         for day in self.source:
             self.compact(day)
-        assert self.load([])["rows_added"] == 0
+        summary = self.load([])
+        assert summary["rows_added"] == 0 if summary else self.load(FORCE)
 
     # The table changes.
 
@@ -187,8 +188,7 @@ class Model:
             state.foreign.add(id)
 
     def delete(self):
-        # A merge hides how many rows with no load id a roll-up has had.
-        days = [day for day, it in self.table.items() if not (it.is_adopted and self.is_roll_up)]
+        days = list(self.table)
         number, start = self.random.randrange(3), self.random.choice(["DELETE FROM {}", "ALTER TABLE {} DELETE"])
         condition = f"id % 3 = {number} AND id < {FOREIGN} AND has({days}, day)"
         # A part that 25.8 has restored keeps its mutation number, and is passed over until new mutations exceed it.
@@ -205,10 +205,12 @@ class Model:
 
     def truncate(self):
         self.sql(f"TRUNCATE TABLE {self.parts}")
-        self.table, self.backup = {}, None
         if self.crash:
             self.restart()
+        # In an adopted day, another writer's row would look like the last of the loaded ones.
+        self.table = {day: Day(is_adopted=True) for day, it in self.table.items() if it.is_adopted}
         self.foreign()
+        self.backup = None
         self.load([])
 
     def restart(self):

@@ -8,6 +8,7 @@ from benchmarks import (
     dashboards,
     growth,
     importer,
+    nightly,
     official,
     overlap,
     queries,
@@ -35,7 +36,7 @@ PARTS = {
     "imports": importer.imports,
     "import-shapes": importer.import_shapes,
     "stores": stores.stores,
-    "unpatched": importer.unpatched,
+    "nightly": nightly.nightly,
     "official": official.speed,
     "official-presto": official.against_presto,
 }

@@ -1,4 +1,4 @@
-"""The importer, and its --unpatched tables."""
+"""First imports."""
 
 import os
 import subprocess
@@ -11,10 +11,10 @@ from pathlib import Path
 
 from benchmarks.data import table
 from benchmarks.peer import PARQUET, export
-from benchmarks.queries import UNION, UNIQ_MERGE
-from benchmarks.report import Report, Run, check, race
+from benchmarks.queries import UNION
+from benchmarks.report import Report, Run, check
 from harness import DIST
-from harness.clickhouse import HTTP, NEWEST, Embedded, Server, install_functions, official
+from harness.clickhouse import HTTP, Server
 
 TOOL = DIST / "bin/presto-sketch"
 
@@ -109,34 +109,3 @@ def import_shapes(report: Report, server: Server) -> None:
             peak = counted(folder / "large.zst", rows).peak_bytes
             work = f"peak memory, {rows} rows of {size // 10**6} MB, {output.removesuffix('WithNames')}"
             report.memory(work, peak, "256 MB and three rows", 256_000_000 + 3 * size, 1)
-
-
-def unpatched(report: Report, server: Server) -> None:
-    path = export(server, "dense", f"SELECT id, s FROM {table(server, 'dense')}")
-    states = server.folder / "clickhouse-data/user_files/uniq"
-    server.raw(f"INSERT INTO FUNCTION file('uniq', RowBinary) SELECT s FROM {table(server, 'uniq')}")
-    [native] = race(server, UNION + "dense")
-    for version in ["25.8", NEWEST]:
-        with official(server.folder / f"unpatched-{version}", version) as stock:
-            install_functions(stock)
-            if not isinstance(stock, Embedded):
-                converting, plain = best_of_three(
-                    partial(run_import, stock, path, "--unpatched"), partial(run_import, server, path)
-                )
-                report.within("`--unpatched` import", converting.seconds, "a native import", plain.seconds, 2)
-            run_import(stock, path, "--unpatched")
-            stock.raw("CREATE TABLE uniq_disk (s AggregateFunction(uniqHLL12, UInt64)) ENGINE = MergeTree ORDER BY ()")
-            post(stock, "INSERT INTO uniq_disk FORMAT RowBinary", states)
-            for name in ["imported", "uniq_disk"]:
-                stock.raw(f"OPTIMIZE TABLE {name} FINAL")
-
-            union = "SELECT prestoHLLUniqCardinality(uniqCombined64MergeState(12)(s)) FROM imported"
-            ours, on_disk = race(stock, union, UNIQ_MERGE + "uniq_disk")
-            check(ours.answer == native.answer, f"the SQL route disagrees on {version}")
-            report.within(
-                f"union of `--unpatched` states, stock {version}",
-                ours.seconds,
-                "`uniqHLL12Merge`",
-                on_disk.seconds,
-                1.3,
-            )

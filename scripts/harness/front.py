@@ -21,7 +21,7 @@ ENGINE = importlib.import_module("chdb._chdb")
 ADDRESS = f"{Path('data').resolve()}?config-file={Path('config.d/local.xml').resolve()}"
 # The engine stops when its last connection closes.
 KEEPER = ENGINE.connect(ADDRESS)
-OF_HTTP_ONLY = ("wait_end_of_query", "session_id", "session_check")
+OF_HTTP_ONLY = ("wait_end_of_query", "session_id", "session_check", "session_timeout")
 RUNNING: dict[str, object] = {}
 
 

@@ -200,6 +200,17 @@ def test_a_copy_with_no_load_ids(each, tmp_path, shape):
     assert (counts(summary), summary["days_replaced"]) == ((12, 11, 0), ["day=2"]) and total(each, "u") == 23
 
 
+@each_shape
+def test_rows_removed_from_an_adopted_day(each, tmp_path, shape):
+    source = [*days(tmp_path, TWO_DAYS), *shape]
+    load(each, *source, table="u")
+    each.raw("CREATE TABLE t AS u")
+    each.raw("INSERT INTO t SELECT * FROM u")
+    load(each, *source)
+    each.raw("DELETE FROM t WHERE id < 4")
+    assert counts(load(each, *source)) == (0, 17, 4)
+
+
 def test_a_users_equal_inserts_both_count(both, tmp_path):
     load(both, *days(tmp_path, {1: [1]}), *SUMS)
     both.raw("CREATE TABLE live (day UInt8, id UInt8, n UInt8) ENGINE = Null")

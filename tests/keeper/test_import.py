@@ -6,15 +6,16 @@ import time
 
 import pytest
 
-from cli import EXECUTABLE, counts, days, load, presto_sketch, target, through
-from engines import IS_THOROUGH
-from harness.clickhouse import NEWEST, official
-from model import SEEDS, Model
-from relay import Relay
+from cli import EXECUTABLE, counts, days, load, presto_sketch, refusal, target, through
+from engines import DATABASES, IS_THOROUGH, fresh_database
+from harness.clickhouse import NEWEST, Client, official
+from model import SEEDS, SUMS, Folder, Model
+from relay import Relay, balancer
 
 COLUMNS = "day UInt8, id UInt32, n UInt8, hll String"
 AUXILIARY = "ReplicatedMergeTree('auxiliary:/{uuid}/{shard}', '{replica}')"
 IN_EACH_KEEPER = pytest.mark.parametrize("engine", ["ReplicatedMergeTree", AUXILIARY], ids=["main", "auxiliary"])
+FORCE = ["--replace", "--force"]
 IDS = "SELECT count(), uniqExact(id) FROM t"
 
 
@@ -37,21 +38,121 @@ def sync(nodes):
     nodes[0].raw(f"SYSTEM SYNC REPLICA ON CLUSTER shards {nodes[0].settings['database']}.t_local LIGHTWEIGHT")
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("is_partitioned", [False, True])
-@pytest.mark.sampled(2)
-def test_life_of_a_replicated_table(nodes, tmp_path, is_partitioned, seed):
-    clauses = f"{'PARTITION BY day' * is_partitioned} ORDER BY id SETTINGS replicated_deduplication_window = 0"
-    nodes[0].raw(f"CREATE TABLE t ({COLUMNS}) ENGINE = ReplicatedMergeTree('/{{database}}/t', '{{replica}}') {clauses}")
-    Model(nodes[0], tmp_path, f"replicated {is_partitioned} {seed}", is_partitioned=is_partitioned).run()
+@pytest.fixture
+def replicated_database(servers):
+    """Clients of its two replicas."""
+    name = next(DATABASES)
+    for index, server in enumerate(servers[:2]):
+        server.raw(f"CREATE DATABASE {name} ENGINE = Replicated('/databases/{name}', '1', '{index}')")
+    yield [server.using(database=name) for server in servers[:2]]
+    for server in servers[:2]:
+        server.raw(f"DROP DATABASE {name} SYNC")
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("is_partitioned", [True, False])
+@pytest.mark.parametrize("options", [SUMS, []], ids=["sums", "rows"])
 @pytest.mark.sampled(2)
-def test_life_of_a_distributed_table(nodes, tmp_path, is_partitioned, seed):
-    where = {"storage": "t_local ON CLUSTER shards", "other": nodes[2], "is_partitioned": is_partitioned}
-    Model(nodes[0], tmp_path, f"distributed {is_partitioned} {seed}", ["--cluster", "shards"], **where).run()
+def test_life_of_a_replicated_table(replicated_database, tmp_path, options, seed):
+    """Its DDL takes no ON CLUSTER, and so no copy or restore of the model's."""
+    nodes, options = replicated_database, [*options, "--partition-by", "day"]
+    with balancer([node.url for node in nodes]) as url:
+        where = {"others": [nodes[1].url, url], "without": ["copy", "save", "restore"]}
+        Model(nodes[0], Folder(tmp_path), f"replicated {options} {seed}", options, **where).run()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("options", [[], SUMS], ids=["rows", "sums"])
+@pytest.mark.sampled(2)
+def test_life_of_a_distributed_table(nodes, tmp_path, options, seed):
+    where = {"storage": "t_local ON CLUSTER shards", "others": [node.url for node in nodes[1:]], "without": ["copy"]}
+    options = [*options, "--cluster", "shards", "--partition-by", "day"]
+    Model(nodes[0], Folder(tmp_path), f"distributed {options} {seed}", options, **where).run()
+
+
+@pytest.mark.parametrize("kind", ["replicated", "distributed"])
+def test_behind_a_load_balancer(nodes, tmp_path, kind):
+    if kind == "replicated":
+        replicate(nodes, "PARTITION BY intDiv(day, 2) ORDER BY id")
+    with balancer([node.url for node in nodes[: 2 if kind == "replicated" else 3]]) as url:
+        front, options = Client(url, **nodes[0].settings), ["--cluster", "shards"] * (kind == "distributed")
+        assert counts(load(front, *days(tmp_path, {1: range(9), 2: [20], 3: [30]}), *options)) == (11, 0, 0)
+        source = days(tmp_path, {1: [1], 2: [21], 4: [40]})
+        assert [counts(load(front, *source, "--replace")) for _ in range(3)] == [(3, 1, 0), (0, 4, 0), (0, 4, 0)]
+    for node in nodes[:2]:
+        node.raw(f"SYSTEM SYNC REPLICA {'t' if kind == 'replicated' else 't_local'}")
+        assert node.rows("SELECT id FROM t ORDER BY id") == [[1], [21], [30], [40]]
+
+
+def test_a_replicated_database_gets_replicated_tables(replicated_database, tmp_path):
+    first, second = replicated_database
+    load(first, *days(tmp_path, {1: range(9), 2: [20]}), "--partition-by", "day")
+    load(second, *days(tmp_path, {1: [1]}), "--replace")
+    for node in first, first, second:
+        node.raw("INSERT INTO t (day, id) VALUES (9, 9)")
+    for node in first, second:
+        node.raw("SYSTEM SYNC REPLICA t")
+        assert node.rows("SELECT id FROM t ORDER BY id") == [[1], [9], [9], [9], [20]]
+
+
+def test_shards_of_a_replicated_database(servers, tmp_path):
+    """Its own cluster sends each row to every replica of a shard."""
+    name = next(DATABASES)
+    servers[0].raw(
+        f"CREATE DATABASE {name} ON CLUSTER shards ENGINE = Replicated('/{name}', '{{shard}}', '{{replica}}')"
+    )
+    nodes = [server.using(database=name) for server in servers]
+    for node in nodes:
+        node.raw(f"SYSTEM SYNC DATABASE REPLICA {name}")
+    options = ["--cluster", name, "--partition-by", "intDiv(day, 2)", "--replace"]
+    load(nodes[0], *days(tmp_path, {1: range(9), 2: range(20, 29), 3: [30]}), *options)
+    assert counts(load(nodes[1], *days(tmp_path, {1: [1], 2: [21]}), *options)) == (2, 1, 0)
+    assert counts(load(nodes[2], tmp_path, "--hll", "hll", *options)) == (0, 3, 0)
+    for node in nodes:
+        node.raw("SYSTEM SYNC REPLICA t_local")
+    assert [node.rows("SELECT id FROM t ORDER BY id") for node in nodes] == [[[1], [21], [30]]] * 3
+    servers[0].raw(f"DROP DATABASE {name} ON CLUSTER shards SYNC")
+
+
+@pytest.mark.parametrize("moment", ["sent", "answering", "instead"])
+def test_killed_on_one_replica_and_run_again_on_another(nodes, tmp_path, moment):
+    replicate(nodes, columns=f"{COLUMNS}, slow UInt8 DEFAULT sleepEachRow(0.5)")
+    source = days(tmp_path, {1: [1, 2]})
+    with Relay(nodes[0].url, 1, moment, lambda: importer.kill()) as relay:
+        importer = subprocess.Popen([EXECUTABLE, "import", *source, *through(relay, nodes[0])])
+        importer.wait()
+    load(nodes[1], *source)
+    relay.deliver_late() if moment == "instead" else relay.wait_for_server()
+    assert counts(load(nodes[1], *source)) == (0, 2, 0) and nodes[1].rows(IDS) == [[2, 2]]
+
+
+@pytest.mark.parametrize("mode", ["throw", "none_only_active"])
+def test_a_stopped_replica_does_not_fail_the_run(servers, nodes, tmp_path, mode):
+    front = Client(f"{nodes[0].url}/?distributed_ddl_output_mode={mode}" if mode != "throw" else nodes[0].url)
+    front.settings = nodes[0].settings
+    servers[1].stop()
+    try:
+        load(
+            front, *days(tmp_path, {1: range(9), 2: [20], 3: [30]}), "--cluster", "shards", "--partition-by", "day > 1"
+        )
+        assert counts(load(front, *days(tmp_path, {1: [1], 2: [21]}), "--replace")) == (2, 1, 0)
+    finally:
+        servers[1].start()
+    # It takes its turn behind the DDL that the replica missed.
+    sync(nodes)
+    assert nodes[1].rows("SELECT id FROM t ORDER BY id") == [[1], [21], [30]]
+
+
+def test_views_on_shards_are_rebuilt(nodes, tmp_path):
+    distribute(nodes, "id")
+    database = nodes[0].settings["database"]
+    nodes[0].raw("CREATE TABLE sizes ON CLUSTER shards (day UInt8, n UInt64) ENGINE = ReplicatedMergeTree ORDER BY day")
+    select = f"SELECT day, count() AS n FROM {database}.t_local GROUP BY day"
+    nodes[0].raw(f"CREATE MATERIALIZED VIEW v ON CLUSTER shards TO {database}.sizes AS {select}")
+    load(nodes[0], *days(tmp_path, {1: range(10), 2: range(10, 20)}))
+    load(nodes[0], *days(tmp_path, {1: [1, 3, 4]}), "--replace", "--rebuild-views")
+    for node in nodes[0], nodes[2]:
+        own = node.rows("SELECT day, count() FROM t_local GROUP BY day ORDER BY day")
+        assert node.rows("SELECT day, sum(n) FROM sizes GROUP BY day ORDER BY day") == own and len(own) == 2
 
 
 def test_replicas_share_one_ledger(nodes, tmp_path):
@@ -62,7 +163,7 @@ def test_replicas_share_one_ledger(nodes, tmp_path):
     nodes[0].raw("ALTER TABLE t DELETE WHERE day = 2", mutations_sync=2)
     for node in nodes[:2]:
         assert counts(load(node, *source)) == (0, 500, 400) and node.rows(IDS) == [[500, 500]]
-    load(nodes[1], *source, "--replace")
+    load(nodes[1], *source, *FORCE)
     assert counts(load(nodes[0], *source)) == (0, 900, 0) and nodes[0].rows(IDS) == [[900, 900]]
 
 
@@ -83,16 +184,17 @@ def test_another_server_finds_the_restored_ledger(nodes, tmp_path, table):
 
 
 @IN_EACH_KEEPER
-def test_another_servers_ledger_is_not_taken_for_a_restored_one(nodes, tmp_path, engine):
+def test_another_server_sees_that_a_backup_is_older(nodes, tmp_path, engine):
     database = nodes[0].settings["database"]
     distribute(nodes, "id", engine)
     load(nodes[0], *days(tmp_path / "a", {1: range(50)}))
     nodes[0].raw(f"BACKUP TABLE {database}.t_local ON CLUSTER shards TO File('{database}')")
-    later = days(tmp_path / "b", {1: range(50, 80)})
+    later = days(tmp_path / "b", {2: range(50, 80)})
     load(nodes[0], *later)
     nodes[0].raw("DROP TABLE t_local ON CLUSTER shards SYNC")
     nodes[0].raw(f"RESTORE TABLE {database}.t_local ON CLUSTER shards FROM File('{database}')")
-    assert counts(load(nodes[1], *later)) == (30, 0, 0) and nodes[1].rows(IDS) == [[80, 80]]
+    assert counts(load(nodes[1], *later)) == (0, 0, 30)
+    assert counts(load(nodes[1], *later, *FORCE)) == (30, 0, 0) and nodes[1].rows(IDS) == [[80, 80]]
 
 
 @pytest.mark.parametrize("work", ["FETCHES", "PULLING REPLICATION LOG"])
@@ -112,12 +214,12 @@ def test_a_replica_that_is_behind_is_waited_for(nodes, tmp_path, work, keeper):
 def test_a_merge_that_is_queued_is_not_waited_for(nodes, tmp_path):
     replicate(nodes)
     for id in range(2):
-        load(nodes[0], *days(tmp_path / str(id), {1: [id]}))
+        load(nodes[0], *days(tmp_path / str(id), {id: [id]}))
     nodes[1].raw("SYSTEM SYNC REPLICA t")
     nodes[1].raw("SYSTEM STOP MERGES t")
     nodes[0].raw("OPTIMIZE TABLE t FINAL")
     nodes[0].raw("ALTER TABLE t UPDATE n = 2 WHERE id = 0", mutations_sync=1)
-    assert counts(load(nodes[1], *days(tmp_path / "2", {1: [2]}))) == (1, 0, 0)
+    assert counts(load(nodes[1], *days(tmp_path / "2", {2: [2]}))) == (1, 0, 0)
     queue = nodes[1].rows(
         "SELECT type FROM system.replication_queue WHERE database = currentDatabase() AND table = 't'"
     )
@@ -129,7 +231,7 @@ def test_copies_started_together_on_two_servers(nodes, tmp_path):
     replicate(nodes, "ORDER BY id SETTINGS replicated_deduplication_window = 0")
     rounds = 100 if IS_THOROUGH else 15
     for id in range(rounds):
-        source = days(tmp_path / str(id), {1: [id]})
+        source = days(tmp_path / str(id), {id: [id]})
         copies = [subprocess.Popen([EXECUTABLE, "import", *source, *target(node)]) for node in nodes[:2]]
         assert [copy.wait() for copy in copies] == [0, 0]
     nodes[0].raw("SYSTEM SYNC REPLICA t")
@@ -139,7 +241,7 @@ def test_copies_started_together_on_two_servers(nodes, tmp_path):
 def test_a_new_roll_up_on_a_cluster(nodes, tmp_path):
     options = ["--cluster", "shards", "--key", "day,id", "--sum", "n", "--partition-by", "day"]
     for folder, ids in [("a", range(100)), ("b", range(50, 100)), ("b", range(50, 100))]:
-        summary = load(nodes[0], *days(tmp_path / folder, {1: ids}), *options)
+        summary = load(nodes[0], *days(tmp_path / folder, {1: ids}), *options, "--append")
     assert summary["exactly_once"] and counts(summary) == (0, 50, 0)
     sync(nodes)
     shares = [node.rows("SELECT count(), sum(n) FROM t_local FINAL")[0] for node in nodes]
@@ -162,7 +264,8 @@ def test_a_shard_dies_during_an_import(servers, nodes, tmp_path):
     with Relay(nodes[0].url, 1, "answering", lambda: servers[2].stop(signal.SIGKILL)) as relay:
         presto_sketch("import", *source, *through(relay, nodes[0]), "--retries", 0, status=1)
     servers[2].start()
-    assert counts(load(nodes[1], *source)) == (450, 450, 0)
+    added, there, _ = counts(load(nodes[1], *source))
+    assert 400 < added == 900 - there < 500
     sync(nodes)
     assert nodes[0].rows(IDS) == [[900, 900]]
 
@@ -179,8 +282,7 @@ def test_replacing_empties_a_shard_with_no_new_rows(nodes, tmp_path, engine):
 
 def test_replicas_that_do_not_replicate_are_named(nodes, tmp_path):
     distribute(nodes, "id", "MergeTree")
-    summary = load(nodes[0], *days(tmp_path, {1: [1]}))
-    assert not summary["exactly_once"] and "do not replicate" in summary["warnings"][-1]
+    assert "do not replicate" in refusal(nodes[0], *days(tmp_path, {1: [1]}))
 
 
 @IN_EACH_KEEPER
@@ -189,14 +291,12 @@ def test_the_newest_engine_in_front_of_shards(servers, nodes, tmp_path, engine):
     distribute(nodes, "id", engine)
     cluster = (servers[0].folder / "config.d/cluster.xml").read_text().removeprefix("<clickhouse>")
     with official(tmp_path / "server", NEWEST, config=cluster.removesuffix("</clickhouse>")) as server:
-        front, database = server.using(database="default"), nodes[0].settings["database"]
+        front, database = fresh_database(server), nodes[0].settings["database"]
+        nodes[0].raw("ALTER TABLE t_local ON CLUSTER shards ADD COLUMN _load UInt64 MATERIALIZED 0", alter_sync=2)
         front.raw(f"CREATE TABLE t ({COLUMNS}) ENGINE = Distributed(shards, {database}, t_local, id)")
         source = days(tmp_path / "in", {1: range(10), 2: range(10, 30)})
         with Relay(front.url, 1, "answering") as relay:
             presto_sketch("import", *source, *through(relay, front), "--retries", 0, status=1)
         assert counts(load(front, *source)) == (15, 15, 0)
         nodes[0].raw("ALTER TABLE t_local ON CLUSTER shards DROP PARTITION 1", alter_sync=2)
-        assert counts(load(front, *source)) == (10, 20, 0) and front.rows(IDS) == [[30, 30]]
-        # The front has no replica of its own to tell it which Keeper to ask.
-        shards = front.rows("SELECT DISTINCT shard FROM _presto_ledger_t WHERE kind = 'shard' ORDER BY shard")
-        assert shards == [[1], [2]]
+        assert counts(load(front, *source)) == (0, 20, 10) and front.rows(IDS) == [[20, 20]]

@@ -36,8 +36,8 @@ def test_two_shards(servers, nodes, store, options):
         assert tries_left, "one shard reads everything"
         load(nodes[0], *source, "--dry-run", table="u")
     nodes[2].raw("ALTER TABLE t_local DROP PARTITION 1")
-    added, there, _ = counts(load(nodes[2], *source))
-    assert 0 < added < 80 and added + there == 160 and totals() == [160, 160]
+    _, there, removed = counts(load(nodes[2], *source))
+    assert 0 < removed < 80 and removed + there == 160 and totals() == [there, there]
     put(1, [10])
-    assert load(nodes[0], *source, "--replace")["partitions_replaced"] == 2 and totals() == [151, 151]
+    assert load(nodes[0], *source, "--replace", "--force")["days_replaced"] == ["dt=1"] and totals() == [151, 151]
     assert not any(SECRET in (server.folder / "server.log").read_text(errors="replace") for server in servers)

@@ -59,5 +59,8 @@ def test_sums_of_a_partition_that_is_loaded_again(each, store, kind):
     source = [store.put_folder(f"{HOME}/{kind}", LAKES / kind), "--hll", "hll", "--partition-by", "dt", "--on-server"]
     load(each, *source, "--key", "dt", "--sum", "id")
     each.raw("ALTER TABLE t DROP PARTITION '2024-03-02'")
-    load(each, *source, "--key", "dt", "--sum", "id")
+    assert load(each, *source, "--key", "dt", "--sum", "id")["rows_removed"] > 0
+    assert load(each, *source, "--key", "dt", "--sum", "id", "--replace", "--force")["days_replaced"] == [
+        "dt=2024-03-02"
+    ]
     assert each.value("SELECT sum(id) FROM t") == sum(row[3] for row in TRINOS)

@@ -5,11 +5,12 @@ import subprocess
 
 import pytest
 
-from cli import BOTH, EXECUTABLE, EXPORTS, counts, exported, hll, load, refusal, through
+from cli import BOTH, EXECUTABLE, EXPORTS, counts, exported, hll, ids, load, presto_sketch, refusal, through
 from engines import PATCHED
 from harness import GOLDEN
 from harness.clickhouse import NEWEST, Server
 from harness.s3 import SECRET
+from model import SEEDS, SUMS, Bucket, Model
 from relay import Relay
 
 ON = "--on-server"
@@ -26,10 +27,6 @@ def days(db, store, ids_by_day):
         select = f"SELECT arrayJoin({list(ids)})::Int32 AS id, 1::Int32 AS n, unhex('020C010042342021') AS hll"
         put(db, store, f"dt=2024-03-0{day}/f", select)
     return [f"s3://lake/{store.prefix}", "--hll", "hll", "--partition-by", "dt"]
-
-
-def ids(db):
-    return db.value("SELECT arraySort(groupArray(id)) FROM t")
 
 
 @pytest.mark.parametrize("options", [[], ["--key", "dt,flag", "--sum", "n"], ["--key", "dt", "--fold", "10"]])
@@ -65,21 +62,29 @@ def test_a_column_of_bytes_that_merges_by_itself(db, store):
     assert db.raw("SELECT * FROM t FINAL ORDER BY flag") == db.raw("SELECT * FROM u FINAL ORDER BY flag") != b""
 
 
-def test_the_life_of_a_table(each, store):
-    source = [*days(each, store, {1: range(10), 2: range(10, 20)}), ON]
-    assert counts(load(each, *source)) == (20, 0, 0)
-    days(each, store, {3: [20]})
-    assert counts(load(each, *source)) == (1, 20, 0)
-    each.raw("DELETE FROM t WHERE id < 4 OR id = 20")
-    each.raw("OPTIMIZE TABLE t FINAL")
-    assert counts(load(each, *source)) == (0, 16, 5)
-    each.raw("ALTER TABLE t DROP PARTITION '2024-03-02'")
-    assert counts(load(each, *source)) == (10, 6, 5) and ids(each) == list(range(4, 20))
-    days(each, store, {2: [99]})
-    assert any("has changed" in warning for warning in load(each, *source)["warnings"])
-    assert load(each, *source, "--replace")["partitions_replaced"] == 3 and ids(each) == [*range(10), 20, 99]
-    assert counts(load(each, *source)) == (0, 12, 0)
-    assert each.value("SELECT count() FROM system.tables WHERE database = currentDatabase()") == 2
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("options", [SUMS, []], ids=["sums", "rows"])
+@pytest.mark.sampled(2)
+def test_the_life_of_a_table(each, store, options, seed):
+    """Each run is with or without --on-server."""
+    options = [*options, "--partition-by", "day"]
+    Model(each, Bucket(each, store), f"bucket {options} {seed}", options, without=["save", "restore"]).run()
+
+
+@pytest.mark.parametrize("count", [1, 4], ids=["read again", "staged"])
+@pytest.mark.sampled(2)
+def test_a_file_larger_than_a_block(db, store, count):
+    rows = 300 * count
+    select = f"SELECT number::Int32 AS id, repeat(leftPad('', 1000, 'x'), 1000) AS note, '' AS hll FROM numbers({rows})"
+    source = [
+        put(db.using(max_block_size=10, output_format_parquet_row_group_size=50), store, "f", select),
+        "--hll",
+        "hll",
+    ]
+    with Relay(db.url, 2, "instead", marker=b", _load)") as relay:
+        presto_sketch("import", *source, ON, *through(relay, db), "--retries", 0, status=1)
+    added, there, _ = counts(load(db, *source, ON))
+    assert 0 < added == rows - there < rows and ids(db) == list(range(rows)) and len(db.rows("SHOW TABLES")) == 2
 
 
 @pytest.mark.parametrize("first", [[], [ON]])
@@ -91,13 +96,11 @@ def test_each_route_knows_the_others_rows(db, store, first):
 
 
 @pytest.mark.parametrize("options", [[], ["--key", "dt,id", "--sum", "n"]])
-@pytest.mark.parametrize(
-    ("marker", "moment"), [("SELECT `dt`", "sent"), ("ATTACH PARTITION", "sent"), ("ATTACH PARTITION", "instead")]
-)
-@pytest.mark.sampled(5)
-def test_a_kill(db, store, options, marker, moment):
+@pytest.mark.parametrize("moment", ["sent", "instead"])
+@pytest.mark.sampled(3)
+def test_a_kill(db, store, options, moment):
     source = [*days(db, store, {1: range(5), 2: range(5, 9)}), ON, *options]
-    with Relay(db.url, 1, moment, lambda: process.kill(), marker=marker.encode()) as relay:
+    with Relay(db.url, 1, moment, lambda: process.kill(), marker=b", _load)") as relay:
         process = subprocess.Popen([EXECUTABLE, "import", *source, *through(relay, db)])
         assert process.wait() == -9
     load(db, *source)
@@ -135,12 +138,15 @@ def test_files_that_differ_and_have_odd_names(db, store):
     assert db.raw("SELECT * FROM t ORDER BY k") == db.raw("SELECT * FROM u ORDER BY k")
 
 
-def test_what_it_cannot_do_is_refused(db, store):
+def test_a_file_on_disk_is_refused(db):
     assert "only Parquet on S3" in refusal(db, EXPORTS / "presto-gzip.parquet", *BOTH, ON)
-    source = days(db, store, {1: [1]})
-    load(db, *source)
-    db.raw("CREATE MATERIALIZED VIEW v ORDER BY () AS SELECT id FROM t")
-    assert "would lack its rows: v" in refusal(db, *source, ON)
+
+
+def test_materialized_views_see_the_rows(each, store):
+    load(each, *days(each, store, {1: [1]}))
+    each.raw("CREATE MATERIALIZED VIEW v ORDER BY () AS SELECT id FROM t")
+    load(each, *days(each, store, {2: [2, 3]}), ON)
+    assert ids(each, "v") == [2, 3]
 
 
 def test_no_secret_reaches_the_servers_logs(store, tmp_path):

@@ -19,8 +19,10 @@ use crate::{config, http};
 const MAX_SQL_IN_URL: usize = 2000;
 /// The server's default `max_query_size`, nearly.
 const MAX_PLAIN_SQL: usize = 250_000;
-/// How many requests in a row may reach other servers before a session's server counts as lost.
-const MAX_MISSES: usize = 300;
+/// How many requests in a row may miss a session before it counts as lost. After twice as many, so does its server.
+const MAX_MISSES: usize = 100;
+/// The longest that a server keeps an idle session, by default.
+const SESSION_TIMEOUT: (&str, &str) = ("session_timeout", "3600");
 const FOR_ROWS: [(&str, &str); 2] =
     [("output_format_json_quote_64bit_integers", "0"), ("use_query_cache", "0")];
 
@@ -218,30 +220,40 @@ impl Client {
         Ok(matches!(self.value::<String>(&sql)?.as_deref(), Some("Replicated" | "Shared")))
     }
 
+    /// Whether a Distributed table sends a row to every replica of its shard, so that only deduplication keeps it single.
+    pub fn writes_to_each_replica(&self, cluster: &str) -> Result<bool> {
+        let is_it = format!("cluster = {}", super::with_macros(cluster));
+        let sql = format!(
+            "SELECT 1 FROM system.clusters WHERE {is_it} AND replica_num > 1 AND NOT internal_replication"
+        );
+        Ok(self.value::<u8>(&sql)?.is_some())
+    }
+
     /// Returns the UUID of the server that took it, and its id.
     fn open_session(&self) -> Result<(String, String)> {
         let id = format!("presto-sketch-{:016x}", fastrand::u64(..));
         let sql = "SELECT toString(serverUUID()) FORMAT JSONCompact";
         let plain = Self { query_id: None, boundary: None, ..self.clone() };
-        let reply = plain.send_with(&Request { sql, ..Request::default() }, &[("session_id", &id)])?;
+        let reply = plain
+            .send_with(&Request { sql, ..Request::default() }, &[("session_id", &id), SESSION_TIMEOUT])?;
         let (server,) = reply.rows(&self.origin())?.pop().context("the server gave no UUID")?;
         Ok((server, id))
     }
 
     fn send(&self, request: &Request<'_>) -> Result<Reply> {
         let Some(session) = &self.session else { return self.send_with(request, &[]) };
-        for _ in 0..MAX_MISSES {
+        for misses in 0..2 * MAX_MISSES {
             let Some(id) = session.id() else {
                 let (server, id) = self.open_session()?;
                 session.set_id((server == session.server).then_some(id));
                 continue;
             };
-            let reply = self.send_with(request, &[("session_id", &id), ("session_check", "1")])?;
+            let reply =
+                self.send_with(request, &[("session_id", &id), ("session_check", "1"), SESSION_TIMEOUT])?;
             if reply.status == 200 || !Session::is_refusal(&reply.text) {
                 return Ok(reply);
             }
-            // The session may have expired. A fixed rhythm could keep step with a balancer, and always miss.
-            if fastrand::u8(..3) == 0 {
+            if misses == MAX_MISSES {
                 session.set_id(None);
             }
         }

@@ -10,7 +10,7 @@ pub mod types;
 
 pub use client::{Client, Request};
 pub use reply::Refusal;
-pub use servers::Servers;
+pub use servers::{Servers, with_macros};
 
 /// A name, quoted so that it stays one whatever it holds.
 pub fn identifier(name: &str) -> String {

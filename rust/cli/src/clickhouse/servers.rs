@@ -28,3 +28,20 @@ impl<'a> Servers<'a> {
         self.cluster.map(|name| format!(" ON CLUSTER {}", literal(name))).unwrap_or_default()
     }
 }
+
+/// A cluster may be named by a macro, such as `{cluster}`.
+pub fn with_macros(name: &str) -> String {
+    let part =
+        |(index, part)| if index % 2 == 1 { format!("getMacro({})", literal(part)) } else { literal(part) };
+    format!("concat('', {})", name.split(['{', '}']).enumerate().map(part).collect::<Vec<_>>().join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clusters() {
+        assert_eq!(with_macros("it's_{cluster}"), r"concat('', 'it\'s_', getMacro('cluster'), '')");
+    }
+}

@@ -12,8 +12,8 @@ use crate::clickhouse::{identifier, literals};
 use crate::plan::{Column, Storage};
 
 pub struct Comparison {
-    /// The table days whose rows are the same.
-    pub same: BTreeSet<String>,
+    /// The table days whose rows are the same, with how many rows each has once merged.
+    pub same: BTreeMap<String, u64>,
     /// False if no row of the table has the values of one in the source. It is found only for an emptied table.
     pub has_common_rows: bool,
 }
@@ -65,7 +65,11 @@ pub fn compare(
         stage.table.storage, table.name
     );
     Ok(Comparison {
-        same: days.iter().filter(|day| ours.get(*day) == theirs.get(*day)).cloned().collect(),
+        same: ours
+            .into_iter()
+            .filter(|(day, it)| theirs.get(day) == Some(it))
+            .map(|(day, it)| (day, it.rows))
+            .collect(),
         has_common_rows: session.former_rows.is_none() || table.client.value::<u8>(&common)?.is_some(),
     })
 }

@@ -1,5 +1,6 @@
 //! The table as loading sees it: where its rows go, and SQL for what can be asked of them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
@@ -7,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::replica;
 use crate::clickhouse::table::{Table, TableName};
-use crate::clickhouse::{Client, Servers, literal};
+use crate::clickhouse::{Client, Servers, literal, with_macros};
 use crate::plan::LoadColumn;
 
 /// Every question about a shard must go to the replica that was seen to have caught up.
@@ -115,6 +116,19 @@ impl Destination {
         replica::wait(&self.client, self.table.storage(), &self.storage, count)
     }
 
+    /// Likewise for every replica of every shard that is running.
+    pub fn catch_up_everywhere(&self) -> Result<()> {
+        let Some(cluster) = self.shards.as_ref().map(|it| literal(&it.cluster)) else {
+            return self.catch_up();
+        };
+        replica::wait(&self.client, self.table.storage(), &self.storage, |sql| {
+            let sql = format!(
+                "SELECT * FROM clusterAllReplicas({cluster}, view({sql})) SETTINGS skip_unavailable_shards = 1"
+            );
+            Ok(self.client.rows::<(String,)>(&sql)?.len())
+        })
+    }
+
     /// Where a query on a shard reads each row's loads, as `_id` with its number of `_rows`.
     pub fn loads(&self) -> (&'static str, String) {
         let storage = &self.storage;
@@ -128,8 +142,8 @@ impl Destination {
     }
 
     /// SQL that is true for a row that one of these runs wrote.
-    pub fn is_of_runs(&self, runs: impl Iterator<Item = u64>) -> String {
-        let runs: Vec<u64> = runs.collect();
+    pub fn is_of_runs(&self, runs: BTreeSet<u64>) -> String {
+        let runs = Vec::from_iter(runs);
         match self.column {
             _ if runs.is_empty() => "0".to_owned(),
             None => u8::from(runs.contains(&0)).to_string(),
@@ -174,18 +188,19 @@ impl Shards {
                     .into()
             ));
         }
+        if table.storage().definition.contains(" replicated_deduplication_window = 0")
+            && client.writes_to_each_replica(&table.argument(0))?
+        {
+            bail!(
+                "the cluster {} would write each row once for each replica; set its internal_replication",
+                table.argument(0)
+            );
+        }
         let slots: Vec<u32> = shards.iter().flat_map(|&(shard, weight, _)| [shard].repeat(weight)).collect();
         ensure!(!slots.is_empty(), "the cluster {} has no shard that takes rows", table.argument(0));
         let key = Some(table.argument(3)).filter(|key| !key.is_empty() && !is_random(key));
         Ok(Self { cluster: table.argument(0), key, slots })
     }
-}
-
-/// A cluster may be named by a macro, such as `{cluster}`.
-fn with_macros(name: &str) -> String {
-    let part =
-        |(index, part)| if index % 2 == 1 { format!("getMacro({})", literal(part)) } else { literal(part) };
-    format!("concat('', {})", name.split(['{', '}']).enumerate().map(part).collect::<Vec<_>>().join(", "))
 }
 
 /// Whether a sharding key sends a row to another shard each time.
@@ -208,10 +223,5 @@ mod tests {
             is_random("rand()") && is_random("id + rand64() % 2") && is_random("sipHash64(generateUUIDv4())")
         );
         assert!(!is_random("cityHash64(brand)") && !is_random("random_id"));
-    }
-
-    #[test]
-    fn clusters() {
-        assert_eq!(with_macros("it's_{cluster}"), r"concat('', 'it\'s_', getMacro('cluster'), '')");
     }
 }

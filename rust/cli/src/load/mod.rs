@@ -13,6 +13,7 @@ mod insert;
 mod ledger;
 mod lock;
 mod prepare;
+mod receipt;
 mod replica;
 mod restate;
 mod rules;
@@ -26,7 +27,8 @@ mod views;
 
 pub use destination::Destination;
 pub use insert::Insert;
+pub use receipt::Receipt;
 pub use rules::first_few;
-pub use run::{Files, Loader, Receipt};
+pub use run::{Files, Loader};
 pub use source::{Block, ListedFile, Listing, Piece, Reader, Scans, Share, Wanted, is_wanted};
 pub use stage::Stage;

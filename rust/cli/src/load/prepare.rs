@@ -57,6 +57,7 @@ pub fn prepare(table: &mut Destination, may_go_without: bool, warnings: &Warning
         outcome => outcome?,
     }
     if table.column.replace(column).is_none() {
+        table.catch_up_everywhere()?;
         warnings.add(format!(
             "added the hidden column {} to {storage}. Tables that you swap partitions with, and older backups, lack it",
             LoadColumn::NAME

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::destination::Destination;
 use super::ledger::DayStatus;
@@ -10,7 +10,7 @@ use super::session::Session;
 use super::source::{Reader, Wanted};
 use super::stage::{self, Extent, NEEDS_KEEPER, Stage};
 use super::state::TableState;
-use crate::clickhouse::{Refusal, Request, Servers, literal, literals, mentions};
+use crate::clickhouse::{Refusal, Request, literal, literals, mentions};
 use crate::retry::{Cause, Passing};
 
 /// Puts the wanted rows in the place of these table days'. Returns how many partitions that touched.
@@ -22,80 +22,74 @@ pub fn restate(
 ) -> Result<u64> {
     let (table, columns) = (session.table.clone(), session.days());
     let on_cluster = table.on_cluster()?.context(NEEDS_KEEPER)?;
-    let stage =
-        reader.filter(|_| !wanted.is_empty()).map(|it| fill_stage(session, it, wanted)).transpose()?;
+    let mut staged = None;
+    if let Some(reader) = reader.filter(|_| !wanted.is_empty()) {
+        let stage = Stage::create(&table, Extent::Shards)?;
+        let rows = stage::fill(&stage.table, reader, wanted, || session.next_load())?;
+        // Any replica may be the one that hands over.
+        stage.table.catch_up_everywhere()?;
+        let state = read_back(session, &stage.table, rows)?;
+        staged = Some((stage, state, rows));
+    }
+    table.catch_up()?;
+    let (state, merges_rows) = (TableState::read(&table, &columns)?, table.table.storage().merges_rows());
+    let others = |state: &TableState, day| state.rows(day, |run| run == 0);
+    if merges_rows && days.iter().any(|day| others(&state, day) > 0 && others(&session.state, day) == 0) {
+        bail!(Passing(Cause::Broken, "someone has just written to a day that was to be restated".to_owned()));
+    }
     days.iter().for_each(|day| session.ledger.days.edit(day).status = DayStatus::Replacing);
     session.save()?;
 
     // A swap would lose a row that another writer adds meanwhile, so it is only for a table that shows no such rows.
-    table.catch_up()?;
-    let state = TableState::read(&table, &columns)?;
-    let has_others = table.column.is_none()
-        || state.0.iter().any(|(day, it)| it.rows.contains_key(&0) && !session.is_adopted(day));
-    let (old, shared) =
-        (state.partitions(days), state.partitions(state.0.keys().filter(|day| !days.contains(*day))));
-    let new: BTreeSet<&String> = stage.iter().flat_map(|(_, partitions)| partitions).collect();
-    let swapped: BTreeSet<&String> =
-        old.iter().copied().filter(|id| !has_others && !shared.contains(id) && new.contains(id)).collect();
+    let may_swap = table.column.is_some()
+        && state.0.keys().all(|day| others(&state, day) == 0 || session.is_adopted(day));
+    let old = state.partitions(days);
+    let shared = state.partitions(state.0.keys().filter(|day| !days.contains(*day)));
+    let new: BTreeSet<&String> = staged.iter().flat_map(|(_, state, _)| state.partitions(days)).collect();
+    let swapped = old.intersection(&new).copied().filter(|id| may_swap && !shared.contains(id)).collect();
 
-    let (day, runs) = (
-        columns.of_table_row(),
-        days.iter().filter_map(|day| state.0.get(day)).flat_map(|it| it.rows.keys().copied()),
-    );
     // Naming the runs keeps a DELETE that comes late from removing their successor's rows.
-    let is_old = table.is_of_runs(runs.filter(|&run| run != 0).collect::<BTreeSet<_>>().into_iter());
-    let whole =
-        if table.table.storage().merges_rows() { "1".to_owned() } else { session.is_in_adopted(days) };
-    let condition = format!(
-        "{day} IN {} AND ({is_old} OR {whole} AND {})",
-        literals(days),
-        table.is_of_runs([0].into_iter())
-    );
-    delete(session, old.difference(&swapped).copied(), &condition)?;
+    let (is_old, has_no_id) = (table.is_of_runs(state.runs_of(days)), table.is_of_runs([0].into()));
+    let goes_whole = if merges_rows { "1".to_owned() } else { session.is_in_adopted(days) };
+    let in_days = format!("{} IN {}", columns.of_table_row(), literals(days));
+    delete(
+        session,
+        old.difference(&swapped).copied(),
+        &format!("{in_days} AND ({is_old} OR {goes_whole} AND {has_no_id})"),
+    )?;
 
-    for (stage, id) in
-        stage.iter().flat_map(|(stage, ids)| ids.iter().map(move |id| (&stage.table.storage, id)))
-    {
-        let verb = if swapped.contains(id) { "REPLACE" } else { "ATTACH" };
-        let sql = format!(
-            "ALTER TABLE {}{on_cluster} {verb} PARTITION ID {} FROM {stage}",
-            table.storage,
-            literal(id)
-        );
-        // A shard that has none of a partition's new rows must lose its old ones all the same.
-        let settings = table.client.if_allowed(&[("allow_replace_partition_from_empty_source", "1")]);
-        session.check_lock()?;
-        table.client.execute_once(&Request { sql: &sql, settings, data: None })?;
+    if let Some((stage, _, rows)) = &staged {
+        for id in &new {
+            let (verb, from) =
+                (if swapped.contains(id) { "REPLACE" } else { "ATTACH" }, &stage.table.storage);
+            let sql = format!(
+                "ALTER TABLE {}{on_cluster} {verb} PARTITION ID {} FROM {from}",
+                table.storage,
+                literal(id)
+            );
+            // A shard that has none of a partition's new rows must lose its old ones all the same.
+            let settings = table.client.if_allowed(&[("allow_replace_partition_from_empty_source", "1")]);
+            session.check_lock()?;
+            table.client.execute_once(&Request { sql: &sql, settings, data: None })?;
+        }
+        wait_for_old_parts(&table, &swapped)?;
+        table.catch_up()?;
+        read_back(session, &table, *rows)?;
     }
-    wait_for_old_parts(&table, &swapped)?;
     Ok(old.union(&new).count() as u64)
 }
 
-/// Also returns the ids of its partitions.
-fn fill_stage(
-    session: &mut Session,
-    reader: &dyn Reader,
-    wanted: &Wanted,
-) -> Result<(Stage, BTreeSet<String>)> {
-    let stage = Stage::create(&session.table, Extent::Shards)?;
-    let Destination { client, storage, shards, table, column, .. } = &stage.table;
-    let sent = stage::fill(&stage.table, reader, wanted, || session.next_load())?;
-    if let Some(shards) = shards.as_ref().filter(|_| table.storage().is_replicated()) {
-        // Any replica may be the one that hands over.
-        let on_cluster = Servers { client, cluster: Some(&shards.cluster) }.on_cluster();
-        client.execute(&format!("SYSTEM SYNC REPLICA{on_cluster} {storage} LIGHTWEIGHT"))?;
+/// Fails unless the table holds the rows that this run has sent, as far as it keeps count.
+fn read_back(session: &Session, table: &Destination, sent: u64) -> Result<TableState> {
+    let (state, storage) = (TableState::read(table, &session.days())?, table.table.storage());
+    let held: u64 = state.0.keys().map(|day| state.rows(day, |run| run == session.run)).sum();
+    let may_shrink = table.column.is_none()
+        || storage.family() == "SummingMergeTree"
+        || mentions(&storage.definition, "TTL");
+    if held > sent || held < sent && !may_shrink {
+        bail!(Passing(Cause::Broken, format!("{} holds {held} of the new rows, not {sent}", table.storage)));
     }
-    let state = TableState::read(&stage.table, &session.days())?;
-    let held: u64 = state.0.keys().map(|day| state.rows(day, |_| true)).sum();
-    let may_shrink = column.is_none()
-        || table.storage().family() == "SummingMergeTree"
-        || mentions(&table.storage().definition, "TTL");
-    ensure!(
-        held == sent || held < sent && may_shrink,
-        "the staging table holds {held} rows, but was sent {sent}"
-    );
-    let partitions = state.partitions(state.0.keys()).into_iter().cloned().collect();
-    Ok((stage, partitions))
+    Ok(state)
 }
 
 /// Removes the rows of some partitions for which `condition` holds, and waits until they are gone.

@@ -20,8 +20,8 @@ const DAYS_NAMED: usize = 20;
 pub enum Action {
     /// Add its new shares, if it has any.
     Add,
-    /// Record that the table's rows are the source's.
-    Adopt,
+    /// Record that the table's rows are the source's, and how many there are.
+    Adopt(u64),
     Restate,
     Delete,
 }
@@ -53,13 +53,13 @@ pub fn first_few(items: impl Iterator<Item = String>, separator: &str) -> String
     items.join(separator)
 }
 
-pub struct Judge<'a> {
+pub struct Planner<'a> {
     pub session: &'a Session,
     pub rules: &'a Rules,
     pub scans: &'a Scans,
 }
 
-impl Judge<'_> {
+impl Planner<'_> {
     fn status(&self, day: &str) -> DayStatus {
         self.session.ledger.days.get(day).map_or(DayStatus::Tracked, |day| day.status)
     }
@@ -97,7 +97,7 @@ impl Judge<'_> {
         let doubtful =
             || changes.iter().filter(|(day, it)| self.is_in_doubt(day, it) && may_be_same(day, it));
         let (days, mut same, mut foreign): (BTreeSet<String>, _, _) =
-            (doubtful().map(|it| it.0.clone()).collect(), BTreeSet::new(), BTreeSet::new());
+            (doubtful().map(|it| it.0.clone()).collect(), BTreeMap::new(), BTreeSet::new());
         if let Some(reader) = reader.filter(|_| !days.is_empty()) {
             let found = compare(
                 session,
@@ -120,7 +120,10 @@ impl Judge<'_> {
                 _ if change.shares.is_empty() && rules.delete && change.elsewhere.is_empty() => {
                     Action::Delete
                 }
-                true if same.contains(&day) => Action::Adopt,
+                // Merges may lessen the count of rows with no load id, but not below that of the merged rows.
+                true if same.contains_key(&day) => {
+                    Action::Adopt(if session.is_adopted(&day) { same[&day] } else { session.held(&day) })
+                }
                 true if rules.append && self.can_append(&day, &change) => Action::Add,
                 true => Action::Restate,
                 false if self.is_reloaded(&day, &change) => Action::Restate,

@@ -10,8 +10,9 @@ use super::changes::{Change, Lists};
 use super::destination::{Destination, RUN_SHIFT, Unsuitable};
 use super::ledger::{Day, DayStatus, FileDay};
 use super::prepare::prepare;
+use super::receipt::Receipt;
 use super::restate::{delete, restate};
-use super::rules::{Action, Judge, Steps, day_name, first_few, wanted};
+use super::rules::{Action, Planner, Steps, wanted};
 use super::session::{Session, new_run};
 use super::source::{Listing, Reader, Scans, Wanted};
 use super::stage::{self, Extent};
@@ -31,22 +32,6 @@ pub trait Files {
     fn reader(&self) -> Option<&dyn Reader>;
 }
 
-/// What a run did, or for a dry run would do. Days are named for people.
-#[derive(Default)]
-pub struct Receipt {
-    pub rows: u64,
-    pub added: u64,
-    pub removed: u64,
-    pub days_added: BTreeSet<String>,
-    pub days_replaced: BTreeSet<String>,
-    pub days_deleted: BTreeSet<String>,
-    pub partitions_replaced: u64,
-    pub is_untracked: bool,
-    pub has_written: bool,
-    /// One for each try.
-    runs: BTreeSet<u64>,
-}
-
 pub struct Loader<'a> {
     pub client: &'a Client,
     pub name: &'a TableName,
@@ -54,14 +39,6 @@ pub struct Loader<'a> {
     pub rules: &'a Rules,
     pub is_dry_run: bool,
     pub warnings: &'a Warnings,
-}
-
-impl Receipt {
-    /// For files that are loaded whole.
-    pub fn add_all(&mut self, scans: &Scans) {
-        self.rows = scans.values().flat_map(|it| it.days.values()).map(|share| share.rows).sum();
-        self.days_added.extend(scans.values().flat_map(|it| it.days.keys()).map(|day| day_name(day)));
-    }
 }
 
 impl Loader<'_> {
@@ -81,6 +58,7 @@ impl Loader<'_> {
         receipt.added = receipt.added.max(arrived.sum());
         receipt.runs.insert(session.run);
 
+        let (listing, retry) = (self.listing, self.client.retry);
         let mut paths = self.open_unfinished(&mut session, files)?;
         let is_first = session.ledger.days.is_empty() && !self.is_dry_run;
         if let Some(reader) = files.reader().filter(|it| is_first && it.may_skip_scan()) {
@@ -92,14 +70,9 @@ impl Loader<'_> {
         }
         let (scans, mut changes) = loop {
             let scans = files.reader().map(|it| it.scan(&paths)).transpose()?.unwrap_or_default();
-            let changes = Lists {
-                listing: self.listing,
-                ledger: &session.ledger,
-                scans: &scans,
-                retry: self.client.retry,
-            }
-            .changes()?;
-            let needed = Judge { session: &session, rules: self.rules, scans: &scans }.files_needed(&changes);
+            let changes = Lists { listing, ledger: &session.ledger, scans: &scans, retry }.changes()?;
+            let needed =
+                Planner { session: &session, rules: self.rules, scans: &scans }.files_needed(&changes);
             if needed.is_subset(&paths) {
                 break (scans, changes);
             }
@@ -110,27 +83,25 @@ impl Loader<'_> {
             keep_out_removed_days(&mut session, &scans, &mut changes)?;
         }
         let extent = if self.is_dry_run { Extent::Session } else { Extent::Server };
-        let (steps, foreign) = Judge { session: &session, rules: self.rules, scans: &scans }.decide(
-            changes,
-            files.reader(),
-            extent,
-        )?;
+        let planner = Planner { session: &session, rules: self.rules, scans: &scans };
+        let (steps, foreign) = planner.decide(changes, files.reader(), extent)?;
         session.ledger.forget_days(|day| foreign.contains(day));
 
         let replaces = steps.values().any(|(action, _)| matches!(action, Action::Restate | Action::Delete));
         let rebuilds = self.rules.rebuild_views
             && (replaces || !session.late.is_empty() || session.header().has_stale_views);
         let views = rebuilds.then(|| Views::of(&session.table)).transpose()?;
-        self.report(&session, &steps, replaces, receipt);
+        receipt.add_steps(&session, &steps, self.is_dry_run, self.warnings);
+        let names = session.table.table.all_views();
+        if !names.is_empty() && !rebuilds && (replaces || session.header().has_stale_views) {
+            self.warnings.add(format!("these materialized views are left stale: {names}"));
+        }
         if self.is_dry_run {
             return Ok(());
         }
         session.header().has_stale_views |= rebuilds;
-        self.begin(
-            &mut session,
-            replaces || steps.values().any(|(_, change)| !change.new.is_empty()),
-            receipt,
-        )?;
+        let writes_rows = replaces || steps.values().any(|(_, change)| !change.new.is_empty());
+        self.begin(&mut session, writes_rows, receipt)?;
         let to_add = self.settle_days(&mut session, files.reader(), &steps, receipt)?;
         self.add(&mut session, files.reader(), &to_add, &scans, receipt)?;
         views.iter().try_for_each(|views| views.rebuild(&session.table))?;
@@ -188,11 +159,19 @@ impl Loader<'_> {
             receipt.partitions_replaced += restate(session, &days, reader, &rows)?;
         }
         let mut records = Vec::new();
-        for (day, (action, change)) in with(&[Action::Restate, Action::Adopt]) {
-            let held = session.state.0.get(day).into_iter().flat_map(|it| it.rows.keys().copied());
-            let (runs, rows) = match action {
+        for (day, (action, change)) in steps {
+            let (runs, rows) = match *action {
                 Action::Restate => (session.own_runs(), change.rows()),
-                _ => (held.filter(|&run| run != 0 || session.is_adopted(day)).collect(), session.held(day)),
+                Action::Adopt(rows) => (
+                    session
+                        .state
+                        .runs_of([day])
+                        .into_iter()
+                        .chain(session.is_adopted(day).then_some(0))
+                        .collect(),
+                    rows,
+                ),
+                Action::Add | Action::Delete => continue,
             };
             receipt.added += if *action == Action::Restate { rows } else { 0 };
             records.push((day, Day { runs, rows, status: DayStatus::Tracked }));
@@ -221,75 +200,16 @@ impl Loader<'_> {
         for (path, days) in wanted {
             let file = session.ledger.begin_file(self.listing, path);
             file.runs.insert(session.run);
-            file.days.extend(scans.get(path).into_iter().flat_map(|it| &it.days).map(|(day, share)| {
-                (
-                    day.clone(),
-                    if days.as_ref().is_some_and(|it| it.contains(day)) {
-                        FileDay::Pending
-                    } else {
-                        FileDay::Done(*share)
-                    },
-                )
-            }));
+            for (day, &share) in scans.get(path).into_iter().flat_map(|it| &it.days) {
+                let is_due = days.as_ref().is_some_and(|it| it.contains(day));
+                file.days.insert(day.clone(), if is_due { FileDay::Pending } else { FileDay::Done(share) });
+            }
         }
         let found = reader
             .filter(|_| !wanted.is_empty())
             .map(|it| append(session, self.listing, it, wanted, scans, &mut receipt.added));
         let found = found.transpose()?;
         session.save().map(|()| found.unwrap_or_default())
-    }
-
-    fn report(&self, session: &Session, steps: &Steps, replaces: bool, receipt: &mut Receipt) {
-        let (mut short, mut left) = (Vec::new(), Vec::new());
-        (receipt.rows, receipt.removed) = (0, 0);
-        for (day, (action, change)) in steps {
-            let new: u64 = change.new.iter().map(|key| change.shares[key].rows).sum();
-            receipt.rows += change.rows();
-            match action {
-                Action::Add => {
-                    let missing = session.missing(day).min(change.rows() - new);
-                    short.extend((missing > 0).then(|| day_name(day)));
-                    left.extend(change.left.iter().map(|day| day_name(day)));
-                    receipt.days_added.extend(change.new.iter().map(|(_, day)| day_name(day)));
-                    receipt.removed += missing;
-                    let arrived = session
-                        .held(day)
-                        .saturating_sub(session.ledger.days.get(day).map_or(0, |it| it.rows));
-                    receipt.added += if self.is_dry_run { new.saturating_sub(arrived) } else { 0 };
-                }
-                Action::Restate => {
-                    receipt.days_replaced.insert(day_name(day));
-                    receipt.added += if self.is_dry_run { change.rows() } else { 0 };
-                }
-                Action::Delete => _ = receipt.days_deleted.insert(day_name(day)),
-                Action::Adopt => {}
-            }
-        }
-        let (name, views, late) =
-            (self.name, session.table.table.all_views(), session.late.iter().map(|it| day_name(&it.day)));
-        let is_stale = !self.rules.rebuild_views
-            && (replaces || session.ledger.header.as_ref().is_some_and(|it| it.has_stale_views));
-        for (text, items) in [
-            (
-                format!(
-                    "rows that were loaded into {name} have since been removed, and stay out unless you add --replace --force"
-                ),
-                short,
-            ),
-            (format!("{name} keeps days that have left the source, unless you add --replace --delete"), left),
-            (
-                "an INSERT of a run that was cut off arrived late, and its rows are taken out".to_owned(),
-                late.collect(),
-            ),
-            (
-                "these materialized views are left stale".to_owned(),
-                Vec::from_iter((is_stale && !views.is_empty()).then_some(views)),
-            ),
-        ] {
-            if !items.is_empty() {
-                self.warnings.add(format!("{text}: {}", first_few(items.into_iter(), ", ")));
-            }
-        }
     }
 
     fn run_untracked(

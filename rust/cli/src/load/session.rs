@@ -122,11 +122,12 @@ impl Session {
         self.ledger.header.as_ref().map(|header| header.days.clone()).unwrap_or_default()
     }
 
-    /// How many of a day's loaded rows are gone. A merge hides that for rows with no load id, unless all are.
+    /// How many of a day's loaded rows are gone. Without the hidden column a merge hides that, unless all are.
     pub fn missing(&self, day: &str) -> u64 {
         let Some(Day { runs, rows, status }) = self.ledger.days.get(day) else { return 0 };
         let held = self.state.rows(day, |run| runs.contains(&run));
-        let is_countable = !(runs.contains(&0) && self.table.table.storage().merges_rows()) || held == 0;
+        let is_counted = self.table.column.is_some() && *status == DayStatus::Tracked;
+        let is_countable = is_counted || held == 0 || !self.table.table.storage().merges_rows();
         if is_countable && *status != DayStatus::Replacing { rows.saturating_sub(held) } else { 0 }
     }
 

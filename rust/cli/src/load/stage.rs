@@ -151,7 +151,8 @@ pub fn drop_leftovers(of: &Destination, warnings: &Warnings) -> Result<()> {
 }
 
 fn drop_table(of: &Destination, name: &TableName, on_cluster: &str) -> Result<()> {
-    let sql = format!("DROP TABLE IF EXISTS {name}{on_cluster}");
+    // Without SYNC its place in Keeper would linger, and a replica that catches up later would wait for its parts.
+    let sql = format!("DROP TABLE IF EXISTS {name}{on_cluster} SYNC");
     let settings = of.client.if_allowed(&[("max_table_size_to_drop", "0")]);
     of.client.execute_once(&Request { sql: &sql, settings, data: None })
 }

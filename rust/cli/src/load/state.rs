@@ -49,7 +49,13 @@ impl TableState {
     }
 
     pub fn runs(&self) -> BTreeSet<u64> {
-        self.0.values().flat_map(|day| day.rows.keys().copied()).filter(|&run| run != 0).collect()
+        self.runs_of(self.0.keys())
+    }
+
+    /// Without run 0.
+    pub fn runs_of<'a>(&self, days: impl IntoIterator<Item = &'a String>) -> BTreeSet<u64> {
+        let runs = days.into_iter().filter_map(|day| self.0.get(day)).flat_map(|day| day.rows.keys());
+        runs.copied().filter(|&run| run != 0).collect()
     }
 
     /// A day's rows from the runs that `counts` accepts.

@@ -17,6 +17,8 @@ pub struct Shape {
     pub partition_key: Vec<String>,
     pub cluster: Option<String>,
     pub is_in_replicated_database: bool,
+    /// Whether the cluster relies on the table to drop equal blocks.
+    pub needs_deduplication: bool,
 }
 
 /// Has the server parse the text, so that it is an expression and nothing more.
@@ -40,7 +42,7 @@ pub fn statements(plan: &Plan, shape: &Shape, name: &TableName) -> Vec<String> {
     let mut settings = Vec::new();
     let is_replicated = shape.cluster.is_some() || shape.is_in_replicated_database;
     // Otherwise it would drop a user's INSERT that equals an earlier one.
-    if is_replicated {
+    if is_replicated && !shape.needs_deduplication {
         settings.push("replicated_deduplication_window = 0".to_owned());
     }
     // ClickHouse takes a dense exact state for a small one. It would write compact parts, and read from those

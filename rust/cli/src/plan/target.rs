@@ -55,6 +55,9 @@ impl Target {
                 "--cluster makes replicated tables, and this server has no Keeper or ZooKeeper"
             );
             shape.is_in_replicated_database = client.is_replicated_database(&name.database)?;
+            if let Some(cluster) = &shape.cluster {
+                shape.needs_deduplication = client.writes_to_each_replica(cluster)?;
+            }
             // Rows in no order would make a part for every month out of each batch.
             let is_by_day =
                 is_lake || plan.days.names().all(|name| survey.find(name).is_some_and(|it| it.is_partition));
@@ -109,7 +112,7 @@ fn shape(client: &Client, Import { mapping, table, .. }: &Import, survey: &Surve
         sorting_key: chosen.cloned().unwrap_or_else(|| partitions.collect()),
         partition_key: partition_key.transpose()?.unwrap_or_default(),
         cluster: table.cluster.clone(),
-        is_in_replicated_database: false,
+        ..Shape::default()
     })
 }
 

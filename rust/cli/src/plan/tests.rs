@@ -27,7 +27,7 @@ fn a_roll_up_on_a_cluster() {
         sorting_key: names("dt"),
         partition_key: names("toYYYYMM(dt)"),
         cluster: Some("it's".into()),
-        is_in_replicated_database: false,
+        ..Shape::default()
     };
     let expected = r"CREATE TABLE IF NOT EXISTS `db`.`t_local` ON CLUSTER 'it\'s'
 (
