@@ -19,9 +19,9 @@ from harness.clickhouse import HTTP, Server
 TOOL = DIST / "bin/presto-sketch"
 
 
-def run_import(server: Server, path: Path | str, *options: str) -> Run:
+def run_import(server: Server, path: Path | str, *options: str, tool: Path = TOOL) -> Run:
     server.raw("DROP TABLE IF EXISTS imported SYNC")
-    command = [str(TOOL), "import", str(path), "--url", server.url, "--table", "imported", "--hll", "s", *options]
+    command = [str(tool), "import", str(path), "--url", server.url, "--table", "imported", "--hll", "s", *options]
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     check(status == 0, "an import failed")

@@ -71,3 +71,9 @@ def test_a_ledger_remembers_sums(stored):
     summary = load(stored, *PARQUET, "--key", "dt", "--sum", "id", table="sums")
     assert counts(summary) == (0, 9000, 0) and summary["exactly_once"]
     assert stored.value("SELECT sum(id) FROM sums") == 100 * sum(range(90))
+
+
+@pytest.mark.parametrize(("table", "options"), [("loads", []), ("summed_loads", ["--key", "dt", "--sum", "id"])])
+def test_a_ledger_of_loads_knows_its_file_in_another_place(stored, table, options):
+    """Only the digests in the ledger can show that the deleted day was loaded."""
+    assert [counts(load(stored, *PARQUET, *options, table=table)) for _ in range(2)] == [(0, 6000, 3000)] * 2

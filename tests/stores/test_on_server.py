@@ -71,10 +71,10 @@ def test_the_life_of_a_table(each, store, options, seed):
     Model(each, Bucket(each, store), f"bucket {options} {seed}", options, without=["save", "restore"]).run()
 
 
-@pytest.mark.parametrize("count", [1, 4], ids=["read again", "staged"])
+@pytest.mark.parametrize("count", [1, 2], ids=["read again", "staged"])
 @pytest.mark.sampled(2)
 def test_a_file_larger_than_a_block(db, store, count):
-    rows = 300 * count
+    rows = 600 * count
     select = f"SELECT number::Int32 AS id, repeat(leftPad('', 1000, 'x'), 1000) AS note, '' AS hll FROM numbers({rows})"
     source = [
         put(db.using(max_block_size=10, output_format_parquet_row_group_size=50), store, "f", select),

@@ -38,14 +38,16 @@ pub fn pieces(
     let mut all = (Vec::new(), Vec::new());
     for slice in &batch.slices {
         let mut groups = BTreeMap::<_, Vec<u32>>::new();
-        for row in slice.rows.clone() {
-            let (day, partition, own) = &places[place_of[row]];
+        let shard_of = |row: usize| {
             // If the sharding key is rand(), the same row must still go to the same shard each time.
-            let number = if number.is_some() { *own } else { batch.hashes[row] };
-            groups
-                .entry((slots[(number % slots.len() as u64) as usize], day, partition))
-                .or_default()
-                .push(row as u32);
+            let number = if number.is_some() { places[place_of[row]].2 } else { batch.hashes[row] };
+            slots[(number % slots.len() as u64) as usize]
+        };
+        let keys: Vec<(u32, usize)> = slice.rows.clone().map(|row| (shard_of(row), place_of[row])).collect();
+        let mut rows = slice.rows.start as u32..;
+        for run in keys.chunk_by(|a, b| a == b) {
+            let (shard, (day, partition, _)) = (run[0].0, &places[run[0].1]);
+            groups.entry((shard, day, partition)).or_default().extend(rows.by_ref().take(run.len()));
         }
         for ((shard, day, partition), rows) in groups {
             let share = rows.iter().map(|&row| Share { rows: 1, digest: batch.hashes[row as usize] }).sum();
@@ -73,13 +75,14 @@ fn evaluate(
     let fields = inputs.columns().iter().map(|cells| SortField::new(cells.data_type().clone())).collect();
     let keys = RowConverter::new(fields)?.convert_columns(inputs.columns())?;
     let (mut seen, mut firsts) = (HashMap::new(), Vec::new());
-    let mut index_of = |(row, key)| {
-        *seen.entry(key).or_insert_with(|| {
-            firsts.push(row as u32);
+    let mut place_of = Vec::with_capacity(rows.num_rows());
+    for run in keys.iter().collect::<Vec<_>>().chunk_by(|a, b| a == b) {
+        let index = *seen.entry(run[0]).or_insert_with(|| {
+            firsts.push(place_of.len() as u32);
             firsts.len() - 1
-        })
-    };
-    let place_of = keys.iter().enumerate().map(&mut index_of).collect();
+        });
+        place_of.extend(std::iter::repeat_n(index, run.len()));
+    }
 
     let inputs = take_record_batch(&inputs, &UInt32Array::from(firsts))?;
     let structure = columns

@@ -151,10 +151,16 @@ fn stored_precision(client: &Client, table: &TableName, column: &Column) -> Resu
         Storage::Exact => (format!("CAST({name}, 'String')"), format!("finalizeAggregation({name})")),
         Storage::Bytes => return Ok(None),
     };
-    let sql =
-        format!("WITH {sketch} AS _sketch SELECT hex(_sketch) FROM {table} WHERE {is_filled} != 0 LIMIT 1");
+    let first = |rows: &str| {
+        client.value::<String>(&format!(
+            "WITH {sketch} AS _sketch SELECT hex(_sketch) FROM {rows} WHERE {is_filled} != 0 LIMIT 1"
+        ))
+    };
+    // A filter makes the server start on many parts, though the first rows nearly always have a sketch.
+    let among_first = first(&format!("(SELECT {} FROM {table} LIMIT 16)", identifier(&column.name)))?;
+    let found = if among_first.is_some() { among_first } else { first(&table.to_string())? };
     let type_name = &column.column_type.name;
-    let Some(bytes) = client.value::<String>(&sql)?.map(hex::decode).transpose()? else {
+    let Some(bytes) = found.map(hex::decode).transpose()? else {
         let layouts: Vec<Layout> = Layout::of_type(type_name).collect();
         return Ok(if let [only] = layouts[..] { Some(only.precision()) } else { None });
     };

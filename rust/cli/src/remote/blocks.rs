@@ -12,9 +12,9 @@ use crate::load::{Block, Destination, Insert, Piece, Scans, Share, Stage, Wanted
 use crate::plan::{LoadColumn, Plan, Storage};
 
 /// Changing it would give rows that were loaded other slices.
-const BLOCK_BYTES: u64 = 256 << 20;
+const BLOCK_BYTES: u64 = 512 << 20;
 /// A file of more blocks than this is copied to a staging table, and not read once for each.
-const MAX_READS: u64 = 3;
+const MAX_READS: u64 = 2;
 
 /// Into how many slices a file's rows of one day are cut, by their hash.
 fn slice_count(plan: &Plan, day: &DayRows) -> u64 {

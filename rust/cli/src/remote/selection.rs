@@ -104,7 +104,7 @@ impl Selection {
     pub fn hash(&self, plan: &Plan) -> String {
         let values =
             self.expressions.iter().map(|Expression { value, .. }| format!(", isNull({value}), {value}"));
-        format!("sipHash64(tuple(materialize({}){}))", plan.digest(), values.collect::<String>())
+        format!("cityHash64(tuple(materialize({}){}))", plan.digest(), values.collect::<String>())
     }
 
     /// `_segment`, `_day`, `_hash` and the plan's columns under their names. With `is_checked`, a bad row is an error.
