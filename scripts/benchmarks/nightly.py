@@ -5,6 +5,7 @@ import itertools
 import shutil
 import subprocess
 import time
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -61,8 +62,8 @@ class Warehouse:
         check(status == 1, "a run into no database did not stop")
         return run
 
-    def restating(self, numbers: "itertools.count[int]") -> Run:
-        select = f"SELECT id + {next(numbers)} AS id, s FROM (SELECT * FROM {table(self.server, 'dense')} LIMIT {ROWS_A_DAY})"
+    def restating(self, numbers: Iterator[int]) -> Run:
+        select = f"SELECT id + {next(numbers)} AS id, s FROM (SELECT * FROM dense LIMIT {ROWS_A_DAY})"
         shutil.copy(export(self.server, "restated", select), self.path(45))
         return self.run()
 

@@ -23,8 +23,8 @@ def put(db, store, key, select):
 
 
 def days(db, store, ids_by_day):
-    for day, ids in ids_by_day.items():
-        select = f"SELECT arrayJoin({list(ids)})::Int32 AS id, 1::Int32 AS n, unhex('020C010042342021') AS hll"
+    for day, numbers in ids_by_day.items():
+        select = f"SELECT arrayJoin({list(numbers)})::Int32 AS id, 1::Int32 AS n, unhex('020C010042342021') AS hll"
         put(db, store, f"dt=2024-03-0{day}/f", select)
     return [f"s3://lake/{store.prefix}", "--hll", "hll", "--partition-by", "dt"]
 
