@@ -174,3 +174,12 @@ def test_columns_with_sparks_default_names(db, store, tmp_path):
     load(db, tmp_path, "--hll", "_2", table="u")
     assert db.rows("SELECT _1, hex(_2) FROM u") == [["key", "020C010042342021"]]
     assert "--columns" in refusal(db, source, "--hll", "b", "--columns", "a,b", ON, status=2)
+
+
+def test_columns_whose_names_start_with_an_underscore(db, store):
+    source = put(db, store, "f", "SELECT 1 AS _id, 2 AS _day, 3 AS _hash, 4 AS _key, 5 AS _rows, '' AS hll")
+    options = ["--hll", "hll", "--replace-by", "_id", "--partition-by", "_id", "--replace", ON]
+    load(db, source, *options)
+    put(db, store, "f", "SELECT 1 AS _id, 6 AS _day, 7 AS _hash, 8 AS _key, 9 AS _rows, '' AS hll")
+    assert load(db, source, *options)["days_replaced"] == ["_id=1"]
+    assert db.rows("SELECT * EXCEPT hll FROM t") == [[1, 6, 7, 8, 9]]

@@ -32,7 +32,7 @@ pub fn compare(
     let (hash, modifier) = (hash_of(plan.stored()), if merges_rows { "FINAL" } else { "" });
     let totals = |of: &Destination, condition: &str| {
         let sql = format!(
-            "SELECT {day} AS _day, count(), sum({hash}) FROM {} {modifier} WHERE {condition} GROUP BY _day",
+            "SELECT {day} AS _presto_day, count(), sum({hash}) FROM {} {modifier} WHERE {condition} GROUP BY ALL",
             of.storage
         );
         let mut totals = BTreeMap::<String, Share>::new();

@@ -129,14 +129,14 @@ impl Destination {
         })
     }
 
-    /// Where a query on a shard reads each row's loads, as `_id` with its number of `_rows`.
+    /// Where a query on a shard reads each row's loads, as `_presto_id` with its number of `_presto_rows`.
     pub fn loads(&self) -> (&'static str, String) {
         let storage = &self.storage;
         match self.column {
-            None => ("WITH toUInt64(0) AS _id, 1 AS _rows", storage.to_string()),
-            Some(LoadColumn::Id) => ("WITH _load AS _id, 1 AS _rows", storage.to_string()),
+            None => ("WITH toUInt64(0) AS _presto_id, 1 AS _presto_rows", storage.to_string()),
+            Some(LoadColumn::Id) => ("WITH _load AS _presto_id, 1 AS _presto_rows", storage.to_string()),
             Some(LoadColumn::Counts) => {
-                ("", format!("{storage} ARRAY JOIN _load.1 AS _id, _load.2 AS _rows"))
+                ("", format!("{storage} ARRAY JOIN _load.1 AS _presto_id, _load.2 AS _presto_rows"))
             }
         }
     }

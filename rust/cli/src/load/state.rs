@@ -36,8 +36,10 @@ impl TableState {
         let columns: String = days.in_table().map(|name| identifier(name) + ", ").collect();
         // Naming each row's day would take longer than all the rest.
         let sql = format!(
-            "SELECT {day} AS _day, _run, _in, _sum FROM ({with} SELECT {columns}bitShiftRight(_id, {RUN_SHIFT}) AS _run, \
-             _partition_id AS _in, sum(_rows) AS _sum FROM {from} GROUP BY {columns}_run, _in)"
+            "SELECT {day} AS _presto_day, _presto_run, _presto_in, _presto_sum FROM (\
+             {with} SELECT {columns}bitShiftRight(_presto_id, {RUN_SHIFT}) AS _presto_run, \
+             _partition_id AS _presto_in, sum(_presto_rows) AS _presto_sum \
+             FROM {from} GROUP BY {columns}_presto_run, _presto_in)"
         );
         let mut state = Self::default();
         for (_, day, run, partition, rows) in table.on_shards::<(u32, String, u64, String, u64)>(&sql)? {
@@ -87,8 +89,9 @@ pub fn arrivals(table: &Destination, days: &DayColumns, loads: &[u64]) -> Result
     }
     let ((with, from), day, partition) = (table.loads(), days.of_table_row(), table.partition_of_row());
     let sql = format!(
-        "{with} SELECT _id AS _which, {day} AS _day, {partition} AS _name, _partition_id AS _in, sum(_rows) AS _sum \
-         FROM {from} WHERE _id IN {loads:?} GROUP BY _which, _day, _name, _in"
+        "{with} SELECT _presto_id AS _presto_which, {day} AS _presto_day, {partition} AS _presto_name, \
+         _partition_id AS _presto_in, sum(_presto_rows) AS _presto_sum FROM {from} WHERE _presto_id IN {loads:?} \
+         GROUP BY _presto_which, _presto_day, _presto_name, _presto_in"
     );
     let arrival = |(_, load, day, partition, partition_id, rows): (u32, _, _, _, _, _)| Arrival {
         load,

@@ -70,7 +70,7 @@ pub fn read(
     let from =
         |segments: &[usize], is_checked| format!("FROM ({})", selection.rows(plan, segments, is_checked));
     let sql = format!(
-        "{defaults} SELECT {key} AS _key, count() {} GROUP BY _key ORDER BY _key",
+        "{defaults} SELECT {key} AS _presto_key, count() {} GROUP BY _presto_key ORDER BY _presto_key",
         from(&segments, false)
     );
     let all = client
@@ -93,7 +93,7 @@ pub fn read(
         let (names, keys) =
             (identifiers(plan.stored().map(|it| &it.name)), literals(due.iter().map(|it| &it.key)));
         let select = format!(
-            "{defaults} SELECT {key} AS _key, {names} {} WHERE _key IN {keys}",
+            "{defaults} SELECT {key} AS _presto_key, {names} {} WHERE _presto_key IN {keys}",
             from(&segments, true)
         );
         client.execute_once(&Request {
@@ -123,7 +123,7 @@ pub fn read(
                 literals(chosen.iter().map(|&index| &block[index].key)),
             );
             let (defaults, rows) = match &copy {
-                Some(copy) => ("", format!("FROM {} WHERE _key IN {keys}", copy.table.storage)),
+                Some(copy) => ("", format!("FROM {} WHERE _presto_key IN {keys}", copy.table.storage)),
                 None if is_whole => ("", from),
                 None => (&*defaults, format!("FROM (SELECT * {from} WHERE {key} IN {keys})")),
             };
@@ -161,16 +161,20 @@ fn key_of_row(plan: &Plan, selection: &Selection, to: &Destination) -> String {
         .flat_map(|(index, it)| it.days.iter().map(move |day| (index, day)));
     let counts = days.map(|(index, (day, rows))| (format!("{index}\n{day}"), slice_count(plan, rows)));
     let (days, counts): (Vec<_>, Vec<_>) = counts.filter(|(_, count)| *count > 1).unzip();
-    let day = r"toString(_segment) || '\n' || _day";
+    let day = r"toString(_segment) || '\n' || _presto_day";
     let slice = if days.is_empty() {
         "0".to_owned()
     } else {
-        format!("_hash % transform({day}, {}, {counts:?}, 1)", literals(days))
+        format!("_presto_hash % transform({day}, {}, {counts:?}, 1)", literals(days))
     };
     let shard = match to.slots() {
         [only] => only.to_string(),
         slots => {
-            format!("{slots:?}[{} % {} + 1]", to.sharding_number().as_deref().unwrap_or("_hash"), slots.len())
+            format!(
+                "{slots:?}[{} % {} + 1]",
+                to.sharding_number().as_deref().unwrap_or("_presto_hash"),
+                slots.len()
+            )
         }
     };
     format!(
@@ -203,5 +207,8 @@ fn definition(plan: &Plan) -> String {
         let is_bytes = matches!(it.storage(), Some(Storage::Exact | Storage::Collected(_)));
         format!(", {} {}", identifier(&it.name), if is_bytes { "String" } else { &it.column_type.name })
     };
-    format!("(_key String{}) ENGINE = MergeTree ORDER BY _key", plan.stored().map(column).collect::<String>())
+    format!(
+        "(_presto_key String{}) ENGINE = MergeTree ORDER BY _presto_key",
+        plan.stored().map(column).collect::<String>()
+    )
 }

@@ -49,7 +49,8 @@ pub fn check(
     let values = sketches.iter().map(|(_, sound)| sound.as_str()).collect::<Vec<_>>().join(", ");
     let rows = selection.select(
         &format!(
-            "{} AS _fault, [{}] AS _class, [{values}] AS _sketches, {} AS _day, {} AS _hash, byteSize({}) AS _size",
+            "{} AS _fault, [{}] AS _class, [{values}] AS _sketches, \
+             {} AS _presto_day, {} AS _presto_hash, byteSize({}) AS _presto_size",
             selection.fault,
             classes.join(", "),
             selection.day(plan),
@@ -60,7 +61,8 @@ pub fn check(
     );
     // A fault's text may be different in each row.
     let sql = format!(
-        "SELECT any(_fault), min(_segment), sumMap([toString(_segment) || ' ' || _day], [toUInt64(1)], [_hash], [_size]), \
+        "SELECT any(_fault), min(_segment), \
+         sumMap([toString(_segment) || ' ' || _presto_day], [toUInt64(1)], [_presto_hash], [_presto_size]), \
          arrayMap(it -> hex(it), any(_sketches)) \
          FROM ({rows}) GROUP BY _class, if(_fault = '', -1, _segment) ORDER BY any(_fault) = '', 2, _class"
     );

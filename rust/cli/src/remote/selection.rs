@@ -107,7 +107,8 @@ impl Selection {
         format!("cityHash64(tuple(materialize({}){}))", plan.digest(), values.collect::<String>())
     }
 
-    /// `_segment`, `_day`, `_hash` and the plan's columns under their names. With `is_checked`, a bad row is an error.
+    /// `_segment`, `_presto_day`, `_presto_hash` and the plan's columns under their names.
+    /// With `is_checked`, a bad row is an error.
     pub fn rows(&self, plan: &Plan, segments: &[usize], is_checked: bool) -> String {
         let columns = || plan.columns.iter().zip(&self.expressions).enumerate();
         // Not a condition: a server may use one to pass over files, and 25.8 then passes over all of a Delta table.
@@ -125,13 +126,16 @@ impl Selection {
         let outer =
             columns().map(|(index, (column, _))| format!("_presto_{index} AS {}", identifier(&column.name)));
         let list = format!(
-            "{} AS _day, {} AS _hash, {}",
+            "{} AS _presto_day, {} AS _presto_hash, {}",
             self.day(plan),
             self.hash(plan),
             inner.collect::<Vec<_>>().join(", ")
         );
         let inner = self.select(&list, segments);
-        format!("SELECT _segment, _day, _hash, {} FROM ({inner})", outer.collect::<Vec<_>>().join(", "))
+        format!(
+            "SELECT _segment, _presto_day, _presto_hash, {} FROM ({inner})",
+            outer.collect::<Vec<_>>().join(", ")
+        )
     }
 
     /// What an INSERT takes. `load` is SQL for the hidden column, and `rest` the FROM and WHERE clauses, over `rows`.
