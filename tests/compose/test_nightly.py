@@ -33,6 +33,8 @@ def test_a_table_follows_trinos(cluster, beside, lake, route):
         assert lakes.totals(db) == trino.rows(lakes.TOTALS.format(lakes.IN_TRINO, table))
         assert {key: summary[key] for key in expected} == expected
 
+    folder.mkdir()
+    folder.chmod(0o777)
     trino.rows(f"CREATE SCHEMA {catalog}.nightly_{name} WITH (location = 'file://{folder}')")
     partitions = "partitioning" if catalog == "iceberg" else "partitioned_by"
     first = ROWS.format("old", "orderkey < 200 AND orderkey % 4 < 3")

@@ -167,7 +167,8 @@ fn is_a_column(name: &String, sources: &[Source], hints: Hints<'_>) -> bool {
     let hints = Hints { sketches: std::slice::from_ref(name), ..hints };
     let first =
         sources.iter().find_map(|source| source.chunks(hints).map(|mut chunks| chunks.next()).transpose());
-    matches!(first, Some(Ok(Ok(chunk))) if chunk.rows.num_columns() > 1 && read::columns(&chunk.rows).contains_key(&read::name_key(name)))
+    let Some(Ok(Ok(chunk))) = first else { return false };
+    chunk.rows.num_columns() > 1 && read::columns(&chunk.rows).contains_key(&read::name_key(name))
 }
 
 impl Opened<'_> {

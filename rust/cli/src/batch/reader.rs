@@ -82,7 +82,7 @@ impl Batches<'_> {
         std::thread::scope(|scope| {
             let making = scope.spawn(move || {
                 self.make(verb, needs_format_1_names, &mut |batch| {
-                    // The empty one is taken only once the large one is done with, so two large ones are never in memory.
+                    // An empty batch holds this thread back, so that two large ones are never in memory.
                     let pause = batch
                         .rows
                         .as_ref()

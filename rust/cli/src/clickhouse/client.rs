@@ -220,7 +220,7 @@ impl Client {
         Ok(matches!(self.value::<String>(&sql)?.as_deref(), Some("Replicated" | "Shared")))
     }
 
-    /// Whether a Distributed table sends a row to every replica of its shard, so that only deduplication keeps it single.
+    /// Whether a Distributed table sends a row to every replica of its shard, and so relies on deduplication.
     pub fn writes_to_each_replica(&self, cluster: &str) -> Result<bool> {
         let is_it = format!("cluster = {}", super::with_macros(cluster));
         let sql = format!(

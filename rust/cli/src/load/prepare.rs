@@ -50,8 +50,8 @@ pub fn prepare(table: &mut Destination, may_go_without: bool, warnings: &Warning
             return Ok(());
         }
         Err(error) if Refusal::is_for_want_of_rights(&error) => bail!(
-            "nothing was written: {name} needs a hidden column, which this user may not add. Grant ALTER ADD COLUMN, add \
-             --append to go without it, or run:\n{};",
+            "nothing was written: {name} needs a hidden column, which this user may not add. Grant ALTER ADD COLUMN, \
+             add --append to go without it, or run:\n{};",
             statements.join(";\n")
         ),
         outcome => outcome?,

@@ -164,15 +164,16 @@ impl Planner<'_> {
                     "These days have changed in the source. To restate them, add --replace:"
                 }
                 _ => {
-                    "The table has other rows for these days. To restate them, add --replace; to keep both, add --append:"
+                    "The table has other rows for these days. To restate them, add --replace; to keep both, add \
+                     --append:"
                 }
             };
             return vec![cause.to_owned()];
         }
         if !change.elsewhere.is_empty() || !change.left.is_empty() && !rules.delete {
             return vec![format!(
-                "The table's key does not tell these from days that the source does not hold, such as {}. Name all of the \
-                 source, with --delete for the days that have left it:",
+                "The table's key does not tell these from days that the source does not hold, such as {}. Name all of \
+                 the source, with --delete for the days that have left it:",
                 day_name(change.elsewhere.iter().chain(&change.left).next().map_or("", String::as_str))
             )];
         }
@@ -186,7 +187,8 @@ impl Planner<'_> {
             && session.state.rows(day, |run| run == 0) > 0;
         let views = session.table.table.all_views();
         let of_views = format!(
-            "The materialized views {views} would keep the old rows of these days. Add --rebuild-views, or to leave them stale"
+            "The materialized views {views} would keep the old rows of these days. Add --rebuild-views, or to leave \
+             them stale"
         );
         let objections = [
             (

@@ -135,8 +135,8 @@ impl Loader<'_> {
         let views = session.table.table.all_views();
         if !views.is_empty() && (session.was_cut_off || !session.late.is_empty()) {
             self.warnings.add(format!(
-                "an INSERT was cut off. ClickHouse does not write a table and its materialized views as one, so these may \
-                 lack its rows or have them twice: {views}"
+                "an INSERT was cut off. ClickHouse does not write a table and its materialized views as one, so these \
+                 may lack its rows or have them twice: {views}"
             ));
         }
         delete(session, session.late.iter().map(|it| &it.partition_id), &session.is_late())
@@ -221,9 +221,9 @@ impl Loader<'_> {
         let name = self.name;
         if !self.rules.append {
             bail!(
-                "nothing was written: {name} cannot have a ledger: {cause:#}\nIt needs a MergeTree engine, SELECT and INSERT on \
-                 the table and on _presto_ledger_{}, and CREATE TABLE for that. To load with no ledger, so that a second run \
-                 adds the rows again, add --append.",
+                "nothing was written: {name} cannot have a ledger: {cause:#}\nIt needs a MergeTree engine, SELECT and \
+                 INSERT on the table and on _presto_ledger_{}, and CREATE TABLE for that. To load with no ledger, so \
+                 that a second run adds the rows again, add --append.",
                 name.table
             );
         }

@@ -59,8 +59,9 @@ impl Views {
                 .all(|(view, _)| view.target != *target || all.iter().any(|it| it.name == view.name));
             ensure!(
                 can_empty && is_alone,
-                "nothing was written: --rebuild-views cannot empty {target}, the table of {name}, since it is no MergeTree \
-                 of this server or another view fills it too. Use --force instead, and mend that table yourself"
+                "nothing was written: --rebuild-views cannot empty {target}, the table of {name}, since it is no \
+                 MergeTree of this server or another view fills it too. Use --force instead, and mend that table \
+                 yourself"
             );
         }
         Ok(Self { all, direct })
@@ -108,7 +109,8 @@ impl Views {
                             format!("view({query})"),
                         );
                         format!(
-                            "INSERT INTO FUNCTION cluster({cluster}, {to}, rand()) ({names}) SELECT {names} FROM cluster({cluster}, {from}) WHERE _shard_num = {shard}"
+                            "INSERT INTO FUNCTION cluster({cluster}, {to}, rand()) ({names}) SELECT {names} FROM \
+                             cluster({cluster}, {from}) WHERE _shard_num = {shard}"
                         )
                     }
                 };
@@ -124,10 +126,12 @@ impl Views {
 /// Each with the tables that it reads.
 fn all_views(table: &Destination) -> Result<Vec<(View, Vec<TableName>)>> {
     let sql = format!(
-        r"SELECT database, name, as_select, arrayMap(it -> replaceRegexpAll(it, {}, '\\1'), extractGroups(create_table_query, {})), sources
-        FROM system.tables LEFT JOIN (SELECT reader.1 AS to_database, reader.2 AS to_name, groupArray((database, name)) AS sources
-        FROM system.tables ARRAY JOIN arrayZip(dependencies_database, dependencies_table) AS reader GROUP BY ALL) AS read
-        ON (database, name) = (to_database, to_name) WHERE engine = 'MaterializedView'",
+        r"SELECT database, name, as_select,
+            arrayMap(it -> replaceRegexpAll(it, {}, '\\1'), extractGroups(create_table_query, {})), sources
+        FROM system.tables LEFT JOIN (
+            SELECT reader.1 AS to_database, reader.2 AS to_name, groupArray((database, name)) AS sources
+            FROM system.tables ARRAY JOIN arrayZip(dependencies_database, dependencies_table) AS reader GROUP BY ALL
+        ) AS read ON (database, name) = (to_database, to_name) WHERE engine = 'MaterializedView'",
         literal(r"^`|`$|\\(.)"),
         literal(TARGET)
     );

@@ -94,12 +94,15 @@ pub fn choose<'a>(
         let before = earlier.names().cloned().collect::<Vec<_>>().join(",");
         ensure!(
             names.is_empty() || earlier.are(&names),
-            "earlier imports told days apart by '{before}', but this source is partitioned by '{}'; \
-             say which columns make a day with --replace-by",
+            "earlier imports told days apart by '{before}', but this source is partitioned by '{}'; say which columns \
+             make a day with --replace-by",
             names.join(",")
         );
         return columns.with_context(|| {
-            format!("earlier imports told days apart by '{before}', which this source lacks; say which columns make a day with --replace-by")
+            format!(
+                "earlier imports told days apart by '{before}', which this source lacks; say which columns make a day \
+                 with --replace-by"
+            )
         });
     }
     let is_date = |source: &&SourceColumn| {

@@ -52,7 +52,8 @@ fn check_key(plan: &Plan, name: &TableName, table: &Table) -> Result<()> {
         let ours: Vec<&str> = values.map(|column| column.name.as_str()).collect();
         ensure!(
             ours.len() == key.len() && ours.iter().all(|ours| key.iter().any(|part| is_column(part, ours))),
-            "--key is {}, but {name} merges rows by its sorting key, {}; give that as --key, or import into a new table",
+            "--key is {}, but {name} merges rows by its sorting key, {}; give that as --key, or \
+             import into a new table",
             ours.join(", "),
             key.join(", ")
         );
