@@ -21,7 +21,11 @@ def beside(lake, tmp_path_factory):
 def test_a_table_follows_trinos(cluster, beside, lake, route):
     db, name = fresh_database(beside), route.replace(" ", "_")
     catalog = "iceberg" if "iceberg" in route else "hive"
-    table, trino, folder = f"{catalog}.nightly_{name}.t", cluster.trino, lake / f"nightly_{name}"
+    table, trino, folder = (
+        f"{catalog}.nightly_{name}.t",
+        cluster.trino,
+        lake / ("hive" if catalog == "hive" else "") / f"nightly_{name}",
+    )
 
     def night(**expected):
         [root] = folder.glob("t*")
@@ -33,9 +37,8 @@ def test_a_table_follows_trinos(cluster, beside, lake, route):
         assert lakes.totals(db) == trino.rows(lakes.TOTALS.format(lakes.IN_TRINO, table))
         assert {key: summary[key] for key in expected} == expected
 
-    folder.mkdir()
-    folder.chmod(0o777)
-    trino.rows(f"CREATE SCHEMA {catalog}.nightly_{name} WITH (location = 'file://{folder}')")
+    location = f"WITH (location = 'file://{folder}')" * (catalog == "iceberg")
+    trino.rows(f"CREATE SCHEMA {catalog}.nightly_{name} {location}")
     partitions = "partitioning" if catalog == "iceberg" else "partitioned_by"
     first = ROWS.format("old", "orderkey < 200 AND orderkey % 4 < 3")
     trino.rows(f"CREATE TABLE {table} WITH (format = 'PARQUET', {partitions} = ARRAY['dt']) AS {first}")

@@ -25,11 +25,12 @@ def test_killed_during_an_import(cluster, shard, source, service, moment):
     assert_exact(cluster, shard, table)
 
 
-def test_a_batch_that_reached_only_one_shard(cluster, shard, source):
+def test_a_shard_that_lost_its_rows(cluster, shard, source):
     cluster.create_sharded("half", "id UInt32, day UInt8, hll String", "id")
     load(shard, *source, table="half")
     cluster.shards[1].raw("TRUNCATE TABLE half_local")
-    assert 0 < load(shard, *source, table="half")["rows_already_there"] < ROWS
+    assert 0 < load(shard, *source, table="half")["rows_removed"] < ROWS
+    load(shard, *source, "--replace", "--force", table="half")
     assert_exact(cluster, shard, "half")
 
 

@@ -10,6 +10,8 @@ services:
   trino:
     image: presto-sketches/trino
     pull_policy: never
+    environment:
+      LAKE: ${LAKE}
     ports:
       - 127.0.0.1:${TRINO_PORT}:8080
       - 127.0.0.1:${TRINO_TLS_PORT}:8443
