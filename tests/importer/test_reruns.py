@@ -211,6 +211,15 @@ def test_rows_removed_from_an_adopted_day(each, tmp_path, shape):
     assert counts(load(each, *source)) == (0, 17, 4)
 
 
+@pytest.mark.parametrize("key", ["tuple()", "intDiv(day, 10)"])
+def test_parts_from_before_the_hidden_column(each, tmp_path, key):
+    each.raw(f"CREATE TABLE t (day UInt8, id UInt8, n UInt8, hll String) PARTITION BY {key} ORDER BY id")
+    each.raw("INSERT INTO t VALUES (1, 1, 1, ''), (2, 2, 1, unhex('020C0000')), (9, 9, 1, '')")
+    load(each, *days(tmp_path / "new", {3: [3]}))
+    summary = load(each, *days(tmp_path / "all", {1: [11], 2: [2], 3: [13]}), *FORCE)
+    assert summary["days_replaced"] == ["day=1", "day=3"] and ids(each) == [2, 9, 11, 13]
+
+
 def test_a_users_equal_inserts_both_count(both, tmp_path):
     load(both, *days(tmp_path, {1: [1]}), *SUMS)
     both.raw("CREATE TABLE live (day UInt8, id UInt8, n UInt8) ENGINE = Null")

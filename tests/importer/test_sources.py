@@ -73,7 +73,7 @@ def test_a_folder_as_the_engines_leave_it(db, tmp_path):
     load(db, folder, folder / "dt=1995-05-31", *BOTH)
     assert_holds_the_export(db)
     assert [row[:2] for row in db.rows("DESCRIBE t")][0] == ["dt", "Date32"]
-    assert len(db.rows("SELECT * FROM t")[0]) == 6
+    assert len(db.rows("DESCRIBE (SELECT * FROM t)")) == 6
 
     (folder / "_delta_log").mkdir()
     assert "Delta" in refusal(db, folder, *BOTH)
@@ -166,7 +166,7 @@ def test_typed_columns_also_through_a_reject_file(db, tmp_path, output):
     as_binary = {f"output_format_{output.lower()}_string_as_string": 0}
     (tmp_path / "f").write_bytes(db.raw(select.replace("'é\\xff'", "'é'"), output_format_orc_compression_method="zlib"))
     assert load(db, tmp_path / "f", "--hll", "hll", "--rejects", tmp_path / "bad")["rejected"] == 1
-    (tmp_path / "bad").write_text((tmp_path / "bad").read_text().replace('"bad"', '"AgwAAA=="'))
+    (tmp_path / "bad").write_text((tmp_path / "bad").read_text().replace('"bad"', '"AgwBAIAAAAA="'))
     load(db, tmp_path / "bad", "--hll", "hll", "--append")
     assert db.raw("SELECT * EXCEPT hll FROM t") == 2 * db.raw(f"SELECT {TYPED}".replace("\\xff", ""))
     load(db, tmp_path / "f", "--hll", "hll", "--rejects", tmp_path / "bad")

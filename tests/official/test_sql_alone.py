@@ -77,7 +77,7 @@ def test_every_golden_union_through_the_importer(patched, bare, tmp_path):
         rows = [[name, data or ""] for name, case in group.items() for data in inputs(case)]
         for half in range(2):
             path = write_csv(tmp_path / f"{precision}-{half}", ["name", "s"], rows[half::2])
-            load(bare, path, "--hll", "s", "--key", "name", table=f"p{precision}")
+            load(bare, path, "--hll", "s", "--key", "name", "--append", table=f"p{precision}")
         bare.raw(f"OPTIMIZE TABLE p{precision} FINAL")
         counts = dict(bare.rows(f"SELECT name, prestoHLLUniqCardinality(s) FROM p{precision}"))
         for name, case in group.items():

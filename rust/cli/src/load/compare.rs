@@ -42,11 +42,8 @@ pub fn compare(
         }
         anyhow::Ok(totals)
     };
-    let in_days = format!(
-        "_partition_id IN {} AND {day} IN {}",
-        literals(session.state.partitions(days)),
-        literals(days)
-    );
+    let in_partitions = format!("_partition_id IN {}", literals(session.state.partitions(days)));
+    let in_days = format!("{day} IN {}", literals(days));
     let adopted = session.is_in_adopted(days);
     let is_loaded = match table.column {
         Some(_) if !merges_rows => {
@@ -54,7 +51,11 @@ pub fn compare(
         }
         _ => "1".to_owned(),
     };
-    let (ours, theirs) = (totals(&stage.table, "1")?, totals(table, &format!("{in_days} AND {is_loaded}"))?);
+    // With AND for `if`, 25.8 splits the condition, and then fails on a part from before the hidden column.
+    let (ours, theirs) = (
+        totals(&stage.table, "1")?,
+        totals(table, &format!("{in_partitions} AND if({in_days}, {is_loaded}, 0)"))?,
+    );
 
     let values = hash_of(
         plan.stored()

@@ -55,7 +55,7 @@ pub fn restate(
     delete(
         session,
         old.difference(&swapped).copied(),
-        &format!("{in_days} AND ({is_old} OR {goes_whole} AND {has_no_id})"),
+        &format!("if({in_days}, {is_old} OR {goes_whole} AND {has_no_id}, 0)"),
     )?;
 
     if let Some((stage, _, rows)) = &staged {

@@ -139,7 +139,6 @@ impl Session {
     /// SQL that tells, of the rows of these table days, those whose day is adopted.
     pub fn is_in_adopted(&self, days: &BTreeSet<String>) -> String {
         let adopted: Vec<&String> = days.iter().filter(|day| self.is_adopted(day)).collect();
-        // 25.8 fails on a condition that has the same IN twice.
         if adopted.len() == days.len() {
             "1".to_owned()
         } else {
