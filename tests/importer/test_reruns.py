@@ -350,6 +350,17 @@ def test_what_a_user_needs(own_server, tmp_path):
     assert counts(load(db, *source, "--replace")) == (1, 21, 0) and ids(db) == [*range(21), 22]
 
 
+def test_a_window_that_the_user_may_not_take_off(own_server, tmp_path):
+    db, source = fresh_database(own_server), [*days(tmp_path / "in", TWO_DAYS), "--user", "me"]
+    db.raw(load(db, *source[:-2], "--dry-run")["ddl"])
+    db.raw("ALTER TABLE t MODIFY SETTING non_replicated_deduplication_window = 1000000")
+    db.raw("CREATE USER me")
+    db.raw("GRANT SELECT, INSERT, CREATE TABLE ON * TO me")
+    assert "RESET SETTING" in refusal(db, *source) and ids(db) == []
+    db.raw("GRANT ALTER SETTINGS ON t TO me")
+    assert counts(load(db, *source)) == (21, 0, 0)
+
+
 def test_a_profile_that_holds_settings_constant(own_server, tmp_path):
     held = {"distributed_ddl_output_mode": "'throw'", "load_balancing": "'random'", "max_insert_threads": 2}
     held |= {"max_insert_block_size": 10, "min_insert_block_size_rows": 10, "insert_deduplicate": 0}

@@ -106,7 +106,9 @@ def test_shards_of_a_replicated_database(servers, tmp_path):
     options = ["--cluster", name, "--partition-by", "intDiv(day, 2)", "--replace"]
     load(nodes[0], *days(tmp_path, {1: range(9), 2: range(20, 29), 3: [30]}), *options)
     assert counts(load(nodes[1], *days(tmp_path, {1: [1], 2: [21]}), *options)) == (2, 1, 0)
-    assert counts(load(nodes[2], tmp_path, "--hll", "hll", *options)) == (0, 3, 0)
+    assert "is on its first shard" in refusal(nodes[2], tmp_path, "--hll", "hll", *options, "--retries", 0)
+    with balancer([node.url for node in nodes]) as url:
+        assert counts(load(Client(url, database=name), tmp_path, "--hll", "hll", *options)) == (0, 3, 0)
     for node in nodes:
         node.raw("SYSTEM SYNC REPLICA t_local")
     assert [node.rows("SELECT id FROM t ORDER BY id") for node in nodes] == [[[1], [21], [30]]] * 3

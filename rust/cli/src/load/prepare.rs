@@ -16,11 +16,10 @@ pub fn prepare(table: &mut Destination, may_go_without: bool, warnings: &Warning
     if table.table.definition.split(", ").any(|it| it.ends_with(&format!("{WINDOW} = 1000000"))) {
         let sql = format!("ALTER TABLE {name} RESET SETTING {WINDOW}");
         match client.execute(&sql) {
-            Err(error) if Refusal::is_for_want_of_rights(&error) => {
-                warnings.add(format!(
-                    "{name} drops an INSERT that equals an earlier one, until someone who may runs: {sql}"
-                ));
-            }
+            Err(error) if Refusal::is_for_want_of_rights(&error) => bail!(
+                "nothing was written: {name} drops an INSERT that equals an earlier one, and this user may not change \
+                 that. Grant ALTER SETTINGS, or run:\n{sql};"
+            ),
             outcome => outcome?,
         }
     }

@@ -1,12 +1,13 @@
 //! The ledger's own table. Its format is stored data: every later release must read it.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 
 use super::destination::Destination;
 use super::replica;
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Request, literal};
+use crate::retry::{Cause, Passing};
 
 pub const PREFIX: &str = "_presto_ledger_";
 /// Of the rows with one kind and name, the one with the last step counts. Empty facts delete it. Only ledger format 1
@@ -34,6 +35,9 @@ impl Store {
 
     pub fn open(destination: &Destination, may_create: bool) -> Result<Option<Self>> {
         let (Destination { client, table, shards, .. }, name) = (destination, Self::name_beside(destination));
+        if shards.is_some() && client.is_replicated_database(&name.database)? {
+            check_first_shard(client, &name.database)?;
+        }
         if let Some(found) = Self::find(client, name.clone())? {
             return Ok(Some(found));
         }
@@ -93,6 +97,21 @@ impl Store {
         settings.push(("async_insert", "0"));
         self.client.insert(&Request { sql: &sql, settings, data: Some(lines.as_bytes()) }).map(drop)
     }
+}
+
+/// Each shard of such a database would have a ledger and a lock of its own. A load balancer may give the next try
+/// another server.
+fn check_first_shard(client: &Client, database: &str) -> Result<()> {
+    let sql =
+        format!("SELECT shard_num FROM system.clusters WHERE cluster = {} AND is_local", literal(database));
+    if client.value::<u32>(&sql)?.is_some_and(|shard| shard > 1) {
+        let message = format!(
+            "the ledger of the Replicated database {database} is on its first shard; \
+             give --url a server of that shard"
+        );
+        bail!(Passing(Cause::Moved, message));
+    }
+    Ok(())
 }
 
 /// The ledger's path and this replica's name, as SQL.
