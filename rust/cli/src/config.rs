@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use presto_sketches::{Kind, Precision};
+use serde::Serialize;
 
 use crate::read::same_name;
 
@@ -31,6 +32,8 @@ pub struct Import {
     pub on_server: bool,
     /// The role that ClickHouse is to assume when it reads S3.
     pub role_arn: Option<String>,
+    /// Take an Iceberg table's newest metadata file, though only its catalog knows whether that was committed.
+    pub newest_metadata: bool,
     /// A JSON Lines file for bad rows. Without it the first one is an error.
     pub rejects: Option<PathBuf>,
     /// Validate everything, and write nothing.
@@ -115,8 +118,20 @@ pub struct Reading {
     pub time_zone: Option<chrono_tz::Tz>,
     /// The name of its encoding, if not UTF-8 and if it has no byte order mark.
     pub encoding: Option<String>,
-    /// What comes before a quote within quotes, if not another quote.
-    pub escape: Option<u8>,
+    /// How its writer escapes, where the text does not show that.
+    pub escape: Option<Escape>,
+}
+
+/// How delimited text holds a value that has a quote, a separator or a line break. Ledgers keep a hash of its JSON.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub enum Escape {
+    /// It does not: quotes and backslashes are plain characters, as in Hive's files.
+    Nothing,
+    /// As `\t`, `\n`, `\\` and the like, with no quoting, as in the TSV of Presto's and Trino's clients.
+    Tsv,
+    /// In quotes, with this character before each quote within them.
+    #[serde(untagged)]
+    Quote(u8),
 }
 
 /// What becomes of each source column. Names match in any letter case.

@@ -23,7 +23,7 @@ pub fn import(config: &Import) -> Result<Summary> {
     check(config)?;
     let client = Client::connect(&config.server)?;
     client.check_whole_answers(&[])?;
-    let finding = find(&config.input, client.retry, &bar("Finding", None)?, &warnings)?;
+    let finding = find(config, client.retry, &bar("Finding", None)?, &warnings)?;
     let listing = list(config, &finding)?;
     let name = TableName::resolve(&client, config.table.database.as_deref(), &config.table.name)?;
     let mut files = Opener {

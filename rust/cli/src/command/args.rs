@@ -131,9 +131,13 @@ pub struct Import {
     /// The encoding of text, such as windows-1252 [default: UTF-8]
     #[arg(long, value_name = "NAME", help_heading = READING)]
     pub encoding: Option<String>,
-    /// The character that escapes a quote in CSV, such as Spark's '\' [default: quotes are doubled]
-    #[arg(long, value_name = "CHARACTER", value_parser = escape, help_heading = READING)]
-    pub escape: Option<u8>,
+    /// How text is escaped: the character before a quote within quotes ('"' for pandas, '\' for Spark), tsv for
+    /// the \t and \n of Presto's and Trino's clients, or none for Hive [default: '"' in CSV]
+    #[arg(long, value_name = "HOW", value_parser = escape, help_heading = READING)]
+    pub escape: Option<config::Escape>,
+    /// Read an Iceberg table's newest metadata file, though only its catalog knows whether that file was committed
+    #[arg(long, help_heading = READING)]
+    pub newest_metadata: bool,
     /// Let ClickHouse read Parquet on S3, or an Iceberg or Delta table, and write the rows itself
     #[arg(long, help_heading = READING)]
     pub on_server: bool,
@@ -339,8 +343,13 @@ fn decimal_mark(text: &str) -> Result<char, &'static str> {
     text.parse().ok().filter(|mark| matches!(mark, '.' | ',')).ok_or("a decimal mark is '.' or ','")
 }
 
-fn escape(text: &str) -> Result<u8, &'static str> {
-    if let [byte] = text.as_bytes() { Ok(*byte) } else { Err("an escape is one character") }
+fn escape(text: &str) -> Result<config::Escape, &'static str> {
+    match text.as_bytes() {
+        b"none" | b"" => Ok(config::Escape::Nothing),
+        b"tsv" => Ok(config::Escape::Tsv),
+        [byte] => Ok(config::Escape::Quote(*byte)),
+        _ => Err("an escape is one character, tsv or none"),
+    }
 }
 
 impl Import {
@@ -367,6 +376,7 @@ impl Import {
             time_zone,
             encoding,
             escape,
+            newest_metadata,
             on_server,
             role_arn,
             fold,
@@ -394,6 +404,7 @@ impl Import {
             rules: config::Rules { replace, replace_by, delete, rebuild_views, force, append },
             on_server,
             role_arn,
+            newest_metadata,
             rejects,
             dry_run,
         })

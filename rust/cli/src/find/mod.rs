@@ -15,7 +15,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use indicatif::ProgressBar;
 
-use crate::config::Input;
+use crate::config::{Import, Input};
 use crate::retry::Retry;
 use crate::warnings::Warnings;
 pub use blob::{Blob, BlobReader, Location};
@@ -57,8 +57,8 @@ pub enum Content {
     Rows(Arc<spool::Spool>),
 }
 
-pub fn find(input: &Input, retry: Retry, progress: &ProgressBar, warnings: &Warnings) -> Result<Finding> {
-    let query = match input {
+pub fn find(config: &Import, retry: Retry, progress: &ProgressBar, warnings: &Warnings) -> Result<Finding> {
+    let query = match &config.input {
         Input::Paths(paths) => return files(paths, retry, warnings),
         Input::Query(query) => query,
     };

@@ -6,6 +6,7 @@ use presto_sketches::SketchView;
 use super::records::{Dialect, Record, Records};
 use super::{Hints, Partitions, same_name};
 use crate::cell;
+use crate::config::Escape;
 
 pub const HIVE: u8 = 1;
 const SEPARATORS: [u8; 5] = [HIVE, b'\t', b',', b';', b'|'];
@@ -37,7 +38,8 @@ impl Layout {
             // Hive never quotes. Nor does the engines' TSV, but a spreadsheet's may.
             let quoting = separator != HIVE
                 && (separator != b'\t' || sample.starts_with(b"\"") || hints.escape.is_some());
-            let dialect = Dialect { separator, quoting, escape: hints.escape, line_end };
+            let escape = if let Some(Escape::Quote(escape)) = hints.escape { Some(escape) } else { None };
+            let dialect = Dialect { separator, quoting, escape, line_end };
             let (mut records, mut record) = (Records::new(sample, dialect), Record::default());
             let records = std::iter::from_fn(|| {
                 records.read(&mut record).map_err(|error| excess = Err(error)).ok()?.then(|| record.clone())

@@ -33,7 +33,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, LargeBinaryArray, Reco
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 
-use crate::config::{Reading, Usage};
+use crate::config::{Escape, Reading, Usage};
 use crate::find::{self, Found, Location};
 pub use column::SourceColumn;
 pub use json_lines::REJECTION_FIELD;
@@ -62,8 +62,7 @@ pub struct Hints<'a> {
     pub date_format: Option<&'a str>,
     pub decimal_mark: Option<char>,
     pub encoding: file::Encoding,
-    /// What comes before a quote within quotes.
-    pub escape: Option<u8>,
+    pub escape: Option<Escape>,
 }
 
 impl<'a> Hints<'a> {

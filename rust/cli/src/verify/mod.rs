@@ -1,7 +1,7 @@
 //! Compares a table with its source, and writes nothing.
 //!
-//! It shares with an import only the reading of the source and the choice of types. It takes nothing from the ledger,
-//! and makes no state: the table's sketches are read back as Presto's bytes.
+//! It shares with an import the listing and the reading of the source, and the choice of types, so it cannot see their
+//! faults. It takes nothing from the ledger, and makes no state: the table's sketches are read back as Presto's bytes.
 //!
 //! Both sides become [records](record::Record), which are sorted on disk and then totalled by day and key. A table that
 //! keeps its rows as they are is totalled by the server, and only its days that differ are read again by key.
@@ -46,7 +46,7 @@ pub fn verify(config: &Verify) -> Result<Report> {
     client.check_whole_answers(&[])?;
     let name = TableName::resolve(&client, import.table.database.as_deref(), &import.table.name)?;
     let table = Table::describe(&client, &name)?.with_context(|| format!("there is no table {name}"))?;
-    let finding = find(&import.input, client.retry, &bar("Finding", None)?, &warnings)?;
+    let finding = find(import, client.retry, &bar("Finding", None)?, &warnings)?;
     let opener = Opener {
         client: client.clone(),
         config: import,
