@@ -62,8 +62,15 @@ def test_a_new_table_is_partitioned_by_the_month_of_its_folders(db, tmp_path):
     assert db.rows("SELECT _partition_id, sum(id) FROM t GROUP BY 1 ORDER BY 1") == [["202401", 3], ["202402", 6]]
 
 
-def test_the_day_is_the_only_date_column_or_the_one_that_is_named(db, tmp_path):
-    load(db, *dated(tmp_path / "a", {1: [1, 2], 2: [3]}))
+def test_a_guessed_day_is_never_replaced(db, tmp_path):
+    source = dated(tmp_path / "a", {1: [1, 2], 2: [3]})
+    assert "--replace-by" in refusal(db, *source, *REPLACE) and tables(db) == []
+    load(db, *source)
+    assert "--replace-by" in refusal(db, *dated(tmp_path / "a", {1: [4]}), *REPLACE) and ids(db) == [1, 2, 3]
+
+
+def test_the_day_is_the_one_that_is_named(db, tmp_path):
+    load(db, *dated(tmp_path / "a", {1: [1, 2], 2: [3]}), "--replace-by", "dt")
     assert load(db, *dated(tmp_path / "b", {2: [4], 3: [5]}), *REPLACE)["days_replaced"] == ["dt=2024-03-02"]
     assert ids(db) == [1, 2, 4, 5]
     summary = load(db, *dated(tmp_path / "c", {9: [4]}), *REPLACE, "--replace-by", "ID")
@@ -74,7 +81,7 @@ def test_the_day_is_the_only_date_column_or_the_one_that_is_named(db, tmp_path):
 
 def test_with_no_day_column_it_needs_force(each, tmp_path):
     path = write_csv(tmp_path / "f", ["id", "hll"], [[1, ""], [2, ""]])
-    load(each, path, "--hll", "hll", *REPLACE)
+    load(each, path, "--hll", "hll", *REPLACE, "--replace-by", "")
     each.raw("ALTER TABLE t ADD INDEX small id TYPE minmax, ADD PROJECTION p (SELECT id, count() GROUP BY id)")
     each.raw("INSERT INTO t (id) VALUES (99)")
     write_csv(path, ["id", "hll"], [[3, ""]])

@@ -9,7 +9,7 @@ use crate::clickhouse::table::{Table, TableName};
 use crate::config::{Import, Input, Mapping, Usage};
 use crate::convert::{Findings, Rejects};
 use crate::find::find;
-use crate::load::{Files, Listing, Loader, Reader, Receipt};
+use crate::load::{Files, Listing, Loader, NO_STATED_DAY, Reader, Receipt, states_a_day};
 use crate::opened::{NeedsColumns, Opener, list};
 use crate::plan::Plan;
 use crate::progress::bar;
@@ -89,6 +89,8 @@ fn try_once(
             warnings.add(format!("the source has no rows to tell its types by, so {name} was not created"));
             return Ok(());
         }
+        let is_stated = states_a_day(&config.rules, listing, &opened.target.plan.days);
+        ensure!(is_stated || !config.rules.replace, NO_STATED_DAY);
         opened.try_first_rows()?;
         *ddl = opened.target.ddl();
         if config.dry_run {

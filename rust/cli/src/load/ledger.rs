@@ -18,6 +18,9 @@ use crate::plan::{DayColumns, table_day};
 #[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
 pub struct Header {
     pub days: DayColumns,
+    /// Whether `--replace-by` or Hive's folders named those columns. A guessed day is never replaced.
+    #[serde(default)]
+    pub is_day_stated: bool,
     /// Every run that has written to the table, by which a copy or a restored table finds this ledger.
     pub runs: BTreeSet<u64>,
     /// Whether `--rebuild-views` has begun and not ended.

@@ -33,7 +33,7 @@ pub use insert::Insert;
 pub use prepare::{add_constraints, alter_statements};
 pub use receipt::Receipt;
 pub use rules::first_few;
-pub use run::{Files, Loader};
+pub use run::{Files, Loader, NO_STATED_DAY, states_a_day};
 pub use source::{Block, ListedFile, Listing, Piece, Reader, Scans, Share, Wanted, is_wanted};
 pub use stage::Stage;
 pub use views::{View, all_views};

@@ -24,6 +24,14 @@ use crate::config::Rules;
 use crate::plan::DayColumns;
 use crate::warnings::Warnings;
 
+pub const NO_STATED_DAY: &str = "nothing was written: --replace needs to know which columns make a day. Name them with \
+    --replace-by, or give --replace-by '' if the whole table is one day";
+
+pub fn states_a_day(rules: &Rules, listing: &Listing, days: &DayColumns) -> bool {
+    let has_folders = listing.files.values().any(|file| file.is_in_hive_folder);
+    rules.replace_by.is_some() || has_folders && days.in_table().next().is_some()
+}
+
 /// Opens a source's files when they are needed.
 pub trait Files {
     /// `earlier` is what made a day in the table's earlier imports.
@@ -61,6 +69,11 @@ impl Loader<'_> {
 
         let (listing, retry) = (self.listing, self.client.retry);
         let mut paths = self.open_unfinished(&mut session, files)?;
+        let is_stated = states_a_day(self.rules, listing, &session.days());
+        session.header().is_day_stated |= is_stated;
+        if self.rules.replace && !session.header().is_day_stated {
+            bail!(NO_STATED_DAY);
+        }
         let is_first = session.ledger.days.is_empty() && !self.is_dry_run;
         if let Some(reader) = files.reader().filter(|it| is_first && it.may_skip_scan()) {
             let all = paths.into_iter().map(|path| (path, None)).collect();
