@@ -1,0 +1,66 @@
+//! Runs the loader against a table and a source in memory, through seeded histories, and checks the six rules of
+//! docs/reruns.md on plain lists of rows.
+//!
+//! `SEED=N` repeats one history and prints it. `HISTORIES=N` runs more of them.
+
+mod checks;
+mod history;
+mod state;
+mod world;
+
+use std::collections::BTreeSet;
+use std::env;
+
+use history::{History, Tally};
+use presto_sketch_loader::words::first_few;
+use world::Lie;
+
+fn number(variable: &str) -> Option<u64> {
+    env::var(variable).ok().map(|text| text.parse().expect("a number"))
+}
+
+#[test]
+fn every_history_keeps_the_rules() {
+    let seeds = number("SEED").map_or(0..number("HISTORIES").unwrap_or(2_000), |seed| seed..seed + 1);
+    let mut tally = Tally::default();
+    let mut failures = Vec::new();
+    for seed in seeds {
+        let mut history = History::new(seed, None);
+        if let Err(broken) = history.run(&mut tally) {
+            let verdict = format!("SEED={seed} broke rule {}: {}", broken.rule, broken.how);
+            failures.push((history.log, verdict));
+        }
+    }
+    failures.sort_by_key(|(log, _)| log.len());
+    if let Some((shortest, _)) = failures.first() {
+        let verdicts = first_few(failures.iter().map(|(_, verdict)| verdict), "\n");
+        panic!("{}\n\n{verdicts}", shortest.join("\n"));
+    }
+    println!("{tally:#?}");
+    if number("SEED").is_none() {
+        tally.assert_is_varied();
+    }
+}
+
+/// The loader is told something false, or is not obeyed, in a way that amounts to breaking one rule.
+#[test]
+fn a_broken_rule_is_found() {
+    for (lie, rule) in [
+        (Lie::GuessIsStated, 1),
+        (Lie::EverySourceIsWhole, 2),
+        (Lie::AlwaysForced, 3),
+        (Lie::DeleteTakesThePartition, 4),
+        (Lie::UnmarkedRowsAreHidden, 5),
+        (Lie::ListsBeforeTheLock, 5),
+        (Lie::ReplacingIsNotRecorded, 6),
+        (Lie::PendingIsNotRecorded, 6),
+    ] {
+        let mut others = BTreeSet::new();
+        let is_found = (0..2_000).any(|seed| {
+            let broken = History::new(seed, Some(lie)).run(&mut Tally::default()).err().map(|it| it.rule);
+            others.extend(broken);
+            broken == Some(rule)
+        });
+        assert!(is_found, "{lie:?} broke only the rules {others:?}, and not {rule}");
+    }
+}
