@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from cli import EXECUTABLE, counts, days, load, presto_sketch, refusal, target, through, verified, write_csv
+from cli import EXECUTABLE, FORCE, counts, days, load, presto_sketch, refusal, target, through, verified, write_csv
 from engines import DATABASES, IS_THOROUGH, fresh_database
 from harness.clickhouse import NEWEST, Client, official
 from model import SEEDS, SUMS, Folder, Model
@@ -18,7 +18,6 @@ pytestmark = pytest.mark.sampled(5)
 COLUMNS = "day UInt8, id UInt32, n UInt8, hll String"
 AUXILIARY = "ReplicatedMergeTree('auxiliary:/{uuid}/{shard}', '{replica}')"
 IN_EACH_KEEPER = pytest.mark.parametrize("engine", ["ReplicatedMergeTree", AUXILIARY], ids=["main", "auxiliary"])
-FORCE = ["--replace", "--force"]
 IDS = "SELECT count(), uniqExact(id) FROM t"
 
 
@@ -147,17 +146,22 @@ def test_a_stopped_replica_does_not_fail_the_run(servers, nodes, tmp_path, mode)
     assert nodes[1].rows("SELECT id FROM t ORDER BY id") == [[1], [21], [30]]
 
 
-def test_views_on_shards_are_rebuilt(nodes, tmp_path):
+def test_a_view_on_the_shards_stops_a_replace(nodes, tmp_path):
     distribute(nodes, "id")
-    database = nodes[0].settings["database"]
-    nodes[0].raw("CREATE TABLE sizes ON CLUSTER shards (day UInt8, n UInt64) ENGINE = ReplicatedMergeTree ORDER BY day")
-    select = f"SELECT day, count() AS n FROM {database}.t_local GROUP BY day"
-    nodes[0].raw(f"CREATE MATERIALIZED VIEW v ON CLUSTER shards TO {database}.sizes AS {select}")
+    select = f"SELECT day, count() AS n FROM {nodes[0].settings['database']}.t_local GROUP BY day"
+    nodes[0].raw(f"CREATE MATERIALIZED VIEW v ON CLUSTER shards ENGINE = Null AS {select}")
     load(nodes[0], *days(tmp_path, {1: range(10), 2: range(10, 20)}))
-    load(nodes[0], *days(tmp_path, {1: [1, 3, 4]}), "--replace", "--rebuild-views")
-    for node in nodes[0], nodes[2]:
-        own = node.rows("SELECT day, count() FROM t_local GROUP BY day ORDER BY day")
-        assert node.rows("SELECT day, sum(n) FROM sizes GROUP BY day ORDER BY day") == own and len(own) == 2
+    assert "materialized views v" in refusal(nodes[0], *days(tmp_path, {1: [1, 3, 4]}), "--replace")
+
+
+def test_a_replicated_table_that_drops_rows_is_never_emptied(nodes, tmp_path):
+    """It would skip an attached part that equals an earlier one."""
+    engine = "ReplicatedReplacingMergeTree('/{database}/t', '{replica}')"
+    nodes[0].raw(f"CREATE TABLE t ({COLUMNS}) ENGINE = {engine} ORDER BY (day, id)")
+    load(nodes[0], *days(tmp_path, {1: [1]}), "--append")
+    for flags in ["--replace"], FORCE, ["--append"]:
+        refusal(nodes[0], *days(tmp_path, {1: [2]}), *flags)
+    assert nodes[0].rows("SELECT id FROM t") == [[1]]
 
 
 def test_replicas_share_one_ledger(nodes, tmp_path):
@@ -279,7 +283,7 @@ def test_a_shard_dies_during_an_import(servers, nodes, tmp_path):
 def test_replacing_empties_a_shard_with_no_new_rows(nodes, tmp_path, engine):
     distribute(nodes, "id", engine)
     load(nodes[0], *days(tmp_path, {1: range(10), 2: range(10, 20)}))
-    assert load(nodes[0], *days(tmp_path / "new", {1: [100]}), "--replace")["partitions_replaced"] == 1
+    assert load(nodes[0], *days(tmp_path / "new", {1: [100]}), "--replace", "--days=1")["partitions_replaced"] == 1
     sync(nodes)
     assert nodes[0].rows("SELECT day, count() FROM t GROUP BY day ORDER BY day") == [[1, 1], [2, 10]]
     assert [node.rows("SHOW TABLES LIKE '%stage%'") for node in nodes] == [[]] * 3

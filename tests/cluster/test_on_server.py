@@ -41,5 +41,7 @@ def test_two_shards(servers, nodes, store, options):
     _, there, removed = counts(load(nodes[2], *source))
     assert 0 < removed < 80 and removed + there == 160 and totals() == [there, there]
     put(1, [10])
-    assert load(nodes[0], *source, "--replace", "--force")["days_replaced"] == ["dt=1"] and totals() == [151, 151]
+    assert load(nodes[0], *source, "--replace", "--force", "--days", "all")["days_replaced"] == [
+        "dt=1"
+    ] and totals() == [151, 151]
     assert not any(SECRET in (server.folder / "server.log").read_text(errors="replace") for server in servers)

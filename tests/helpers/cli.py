@@ -6,6 +6,7 @@ import functools
 import gzip
 import json
 import os
+import shlex
 import subprocess
 
 from harness import DIST, GOLDEN, ROOT
@@ -13,6 +14,7 @@ from harness import DIST, GOLDEN, ROOT
 EXPORTS = GOLDEN / "exports"
 EXPECTED = json.loads((EXPORTS / "expected.json").read_text())
 BOTH = ["--hll", "hll", "--khll", "khll"]
+FORCE = ["--replace", "--force", "--days", "all"]
 COLUMNS = list(EXPECTED["columns"])
 EXECUTABLE = DIST / "bin/presto-sketch"
 TRANSLATOR = ROOT / "target/translator"
@@ -24,6 +26,20 @@ def presto_sketch(*arguments, status=0, stdin=b"", env=None):
     done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}), timeout=300)
     assert done.returncode == status, done.stderr.decode()
     return done.stdout if "bytes" in arguments else done.stdout.decode(), done.stderr.decode()
+
+
+def stops(db, *arguments, table="t", **options):
+    """Imports, and returns the stops that it ends in."""
+    return load(db, *arguments, table=table, status=1, **options)["stops"]
+
+
+def causes(stop):
+    return [it["cause"] for it in stop["causes"]]
+
+
+def run_advised(command, status=0):
+    """Runs a command that a message has printed, and returns its summary."""
+    return json.loads(presto_sketch(*shlex.split(command)[1:], "--json", status=status)[0])
 
 
 def presto_sketch_sql(*arguments, status=0, stdin="", env=None):

@@ -1,6 +1,7 @@
 """The life of a source and its table as a seeded sequence of events, checked against plain sets of rows.
 
-After each run the table holds what docs/reruns.md says, or the run has stopped and the table is as it was.
+After each run the table holds what docs/reruns.md says, or the run had to stop and the table is as it was. The
+loader's simulator tries far more histories. This one shows that a real server behaves as the simulator's does.
 After each event, `verify` names exactly the days that differ from the source.
 """
 
@@ -13,14 +14,14 @@ import subprocess
 import uuid
 from dataclasses import dataclass, field
 
-from cli import EXECUTABLE, write_csv
+from cli import EXECUTABLE, FORCE, write_csv
 from engines import IS_THOROUGH
 from harness.clickhouse import Client
 from relay import INSERT, Relay
 
 SEEDS = range(int(os.environ.get("MODEL_SEEDS", 3 if IS_THOROUGH else 1)))
 SUMS = ["--key", "day,id", "--sum", "n"]
-REPLACE, FORCE = ["--replace"], ["--replace", "--force"]
+REPLACE = ["--replace"]
 # Other writers' ids are above it.
 FOREIGN = 1_000_000
 # The day of other writers' rows that the source never has.
@@ -118,6 +119,15 @@ class Model:
     def some_day(self):
         return self.random.choice(sorted(self.source))
 
+    def is_comparable(self, day):
+        """Whether the table's rows could show that the day is unchanged, once its files have been rewritten."""
+        state = self.table.get(day, Day())
+        return state.held == state.loaded and not (self.is_roll_up and state.foreign)
+
+    def days_as_loaded(self):
+        """Those whose files have not changed since, so that the ledger alone shows that they are unchanged."""
+        return [day for day, it in self.table.items() if it.files and it.files == self.source.get(day)]
+
     def fresh_ids(self):
         return {next(self.numbers) for _ in range(self.random.randint(4, 6))}
 
@@ -141,6 +151,8 @@ class Model:
 
     def compact(self, day=None):
         day = day or self.some_day()
+        if not self.is_comparable(day):
+            self.load(FORCE)
         ids = self.rows_of(day)
         self.remove(day)
         self.put(day, ids)
@@ -170,8 +182,7 @@ class Model:
         self.root, self.backup = f"a{next(self.numbers)}", None
         for day in self.source:
             self.compact(day)
-        summary = self.load([])
-        assert summary["rows_added"] == 0 if summary else self.load(FORCE)
+        assert self.load([])["rows_added"] == 0
 
     # The table changes.
 
@@ -184,14 +195,15 @@ class Model:
         return self.storage if self.cluster else self.name
 
     def foreign(self):
-        day = self.random.choice([OWN_DAY, self.some_day()])
-        state, id = self.table.setdefault(day, Day()), FOREIGN + next(self.numbers)
-        if not state.is_adopted:
-            self.sql(f"INSERT INTO {self.name} (day, id, n) VALUES ({day}, {id}, 1)")
-            state.foreign.add(id)
+        """In any other day of the source, the rows would be in doubt."""
+        whole = [day for day in self.days_as_loaded() if self.table[day].held == self.table[day].loaded]
+        day = self.random.choice([OWN_DAY, *(day for day in whole if not self.table[day].is_adopted)])
+        id = FOREIGN + next(self.numbers)
+        self.sql(f"INSERT INTO {self.name} (day, id, n) VALUES ({day}, {id}, 1)")
+        self.table.setdefault(day, Day()).foreign.add(id)
 
     def delete(self):
-        days = list(self.table)
+        days = [day for day in self.days_as_loaded() if not self.table[day].foreign]
         number, start = self.random.randrange(3), self.random.choice(["DELETE FROM {}", "ALTER TABLE {} DELETE"])
         condition = f"id % 3 = {number} AND id < {FOREIGN} AND has({days}, day)"
         # A part that 25.8 has restored keeps its mutation number, and is passed over until new mutations exceed it.
@@ -201,7 +213,7 @@ class Model:
             self.table[day].held = {id for id in self.table[day].held if id % 3 != number}
 
     def drop(self):
-        day = self.some_day()
+        day = self.random.choice(self.days_as_loaded() or [OWN_DAY])
         self.sql(f"ALTER TABLE {self.parts} DROP PARTITION {day}")
         if day in self.table:
             self.table[day].held, self.table[day].foreign = set(), set()
@@ -210,8 +222,7 @@ class Model:
         self.sql(f"TRUNCATE TABLE {self.parts}")
         if self.crash:
             self.restart()
-        # In an adopted day, another writer's row would look like the last of the loaded ones.
-        self.table = {day: Day(is_adopted=True) for day, it in self.table.items() if it.is_adopted}
+        self.table = {}
         self.foreign()
         self.backup = None
         self.load([])
@@ -237,11 +248,13 @@ class Model:
         self.table = {day: it for day, it in self.table.items() if day in self.source}
 
     def save(self):
+        self.load(FORCE)
         self.backup = (f"File('{uuid.uuid4()}')", copy.deepcopy(self.table))
         self.sql(f"BACKUP DATABASE {self.db.settings['database']} {self.cluster} TO {self.backup[0]}")
 
     def restore(self):
         """The table alone, if the backup only lacks rows, and else the table with its ledger."""
+        self.load(FORCE)
         if self.backup is None or self.backup[1] == self.table:
             self.save()
             self.new_day()
@@ -253,6 +266,10 @@ class Model:
         self.sql(f"RESTORE {what} FROM {place}", Client(self.db.url))
         lost = {day: Day(files=it.files) for day, it in self.table.items()} if has_grown else {}
         self.table, self.backup = lost | old, None
+        # Until then, a mutation passes over the restored parts.
+        for url in self.urls:
+            for statement in "DETACH TABLE {} SYNC", "ATTACH TABLE {}":
+                self.sql(statement.format(f"{database}.{self.parts.split()[0]}"), Client(url))
 
     # Runs, and what they should do.
 
@@ -270,30 +287,33 @@ class Model:
         return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
     def expect(self, flags):
-        """The table after a run, and whether the run must or may stop."""
+        """The table after a run, and whether the run must stop instead."""
         table, is_forced = copy.deepcopy(self.table), "--force" in flags
         if not any(it.held for it in table.values()):
             table = {day: Day(foreign=it.foreign) for day, it in table.items()}
-        must_stop = may_stop = False
+        loaded_days = [day for day, it in table.items() if it.held and it.files]
+        deleted_days = [day for day in loaded_days if day not in self.source and "--delete" in flags]
+        must_stop = len(deleted_days) * 2 > len(loaded_days) and not is_forced
         for day in {*table, *self.source}:
             state, files = table.setdefault(day, Day()), self.source.get(day, {})
             rows, loaded = set().union(*files.values()), state.loaded
             is_short, is_mixed = state.held != loaded, self.is_roll_up and state.foreign
-            is_deleted = not files and state.files and "--delete" in flags
-            if state.files is not None and state.files.items() <= files.items():
-                state.held |= rows - loaded
-                differs = False
+            has_only_grown = state.files is not None and state.files.items() <= files.items()
+            if is_forced:
+                is_replaced = files and state.held and (rows != state.held or is_mixed) or files and is_short
             else:
-                differs = files and rows != loaded
-                # Unless its files are alike, such a day can be compared only with what the table still holds.
-                may_stop |= bool(files and (is_short or is_mixed) and not is_forced)
-            if differs or is_deleted or files and is_short and is_forced:
-                needs_force = state.is_adopted or is_mixed or is_short and not is_deleted
+                is_replaced = files and not has_only_grown and rows != loaded
+            if is_replaced or day in deleted_days:
+                is_large_loss = len(loaded) >= 20 and len(rows) * 2 < len(loaded)
+                needs_force = state.is_adopted or is_mixed or is_replaced and (is_short or is_large_loss)
                 must_stop |= bool("--replace" not in flags or needs_force and not is_forced)
                 table[day] = Day(rows, set() if self.is_roll_up else state.foreign, dict(files))
             elif files:
+                state.held |= rows - loaded
                 state.files = dict(files)
-        return table, must_stop, may_stop
+            elif "--delete" in flags and not state.held:
+                table[day] = Day(foreign=state.foreign)
+        return table, must_stop
 
     def stored(self):
         if len(self.urls) > 1:
@@ -318,7 +338,7 @@ class Model:
 
     def load(self, flags, was_cut_off=False):
         """Returns the summary, unless the run stopped."""
-        (table, must_stop, may_stop), command = self.expect(flags), self.command(flags)
+        (table, must_stop), command = self.expect(flags), self.command(flags)
         plan = self.start([*command, "--dry-run"]) if self.table and self.random.random() < 0.3 else None
         if plan and not was_cut_off:
             self.check()
@@ -326,15 +346,10 @@ class Model:
         print(done.stderr)
         assert plan is None or plan.returncode == done.returncode, plan.stderr
         if done.returncode:
-            assert done.returncode == 1 and "nothing was written" in done.stderr and (must_stop or may_stop)
+            assert done.returncode == 1 and "nothing was written" in done.stderr and must_stop
             return self.check()
         assert not must_stop
         summary, self.table = json.loads(done.stdout), table
-        if self.is_roll_up and "--force" in flags:
-            # Others' rows go if the day had to be restated to be sure of it.
-            stored = self.stored()
-            for day, state in table.items():
-                state.foreign = {id for id in state.foreign if (day, id) in stored or day not in self.source}
         self.check()
         assert summary["rows"] == sum(len(self.rows_of(day)) for day in self.source)
         assert summary["rows_removed"] == sum(len(self.rows_of(day) - table[day].held) for day in self.source)
@@ -357,6 +372,7 @@ class Model:
             run = subprocess.Popen(self.command([*flags, "--retries", "0"], url=relay.url), stdout=subprocess.DEVNULL)
             run.wait()
         relay.wait_for_server()
+        assert relay.tripped and run.returncode != 0, "nothing was killed"
         return relay
 
     def kill(self):
@@ -371,8 +387,8 @@ class Model:
         flags = flags + self.random.choice(self.files.routes)
         rows = b", _load)" if "--on-server" in flags else INSERT
         marker, count = self.random.choice([
-            (rows, 1), (rows, 2), (b"%28kind", self.random.randint(2, 4)),
-            *[(b"PARTITION ID", self.random.randint(1, 2))] * 3 * bool("--replace" in flags),
+            (rows, 1), (rows, 1), (b"%28kind", self.random.randint(2, 4)),
+            *[(b"PARTITION ID", 1)] * 3 * bool("--replace" in flags),
         ])  # fmt: skip
         before, after = self.stored(), self.expect(flags)[0]
         moment, kills_server = self.random.choice(["sending", "sent", "answering"]), self.random.random() < 0.3
@@ -406,10 +422,11 @@ class Model:
             self.check()
         self.table[day].held = self.fresh_ids()
         self.files.put(f"{folder}/day={day}/f", self.table[day].held, False)
-        assert self.start(self.command(REPLACE, folder)).returncode == 0
+        assert "only a part of them" in self.start(self.command(REPLACE, folder)).stderr
+        assert self.start(self.command([*REPLACE, "--days", str(day)], folder)).returncode == 0
         self.table[day].files = {folder: set(self.table[day].held)}
         self.check()
-        self.load(REPLACE)
+        self.load(FORCE)
 
     def wrong_key(self):
         if self.is_roll_up:

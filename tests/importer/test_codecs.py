@@ -62,12 +62,6 @@ def test_the_sample_is_in_the_tables_order(db, tmp_path):
         assert codec(db) == expected
 
 
-def test_later_rows_that_compress_well(db, tmp_path):
-    load(db, *source(db, tmp_path / "first", UNRELATED))
-    [warning] = load(db, *source(db, tmp_path / "later", SLOW, first_day=100, rows=3000))["warnings"]
-    assert "now has CODEC(LZ4)" in warning and codec(db) == "CODEC(LZ4)" and size_over_lz4s(db) < 2
-
-
 def test_a_users_own_codec_stays(db, tmp_path):
     db.raw("CREATE TABLE t (dt Date32, k UInt8, s String CODEC(NONE)) ENGINE = MergeTree ORDER BY dt")
     load(db, *source(db, tmp_path / "f", SLOW))

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from cli import EXECUTABLE, counts, days, load, presto_sketch, refusal, target, through, write_csv
+from cli import EXECUTABLE, FORCE, counts, days, load, presto_sketch, refusal, target, through, write_csv
 from engines import fresh_database
 from harness.clickhouse import Server
 from relay import Relay, reply
@@ -95,7 +95,9 @@ def test_something_else_writes_before_the_rerun(each, tmp_path, moment):
     with Relay(each.url, 1, moment) as relay:
         presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
     each.raw("INSERT INTO t (day, id) VALUES (1, 99)")
-    assert load(each, *source)["exactly_once"]
+    if moment == "instead":
+        assert "rows with no load id" in refusal(each, *source)
+    assert load(each, *source, *["--append"] * (moment == "instead"))["exactly_once"]
     assert each.rows("SELECT id FROM t ORDER BY id") == [[0], [1], [2], [3], [4], [99]]
 
 
@@ -144,7 +146,7 @@ def test_a_file_that_changes_after_a_kill(db, export, tmp_path):
         presto_sketch("import", path, *export[1:], *through(relay, db), "--retries", 0, status=1)
     path.write_bytes(db.raw("SELECT number AS id, '' AS hll FROM numbers(3) FORMAT Parquet"))
     assert "have changed in the source" in refusal(db, path, *export[1:])
-    assert counts(load(db, path, *export[1:], "--replace", "--force")) == (3, 0, 0)
+    assert counts(load(db, path, *export[1:], *FORCE, "--replace-by", "")) == (3, 0, 0)
     assert db.value("SELECT count() FROM t") == 3
 
 
@@ -240,7 +242,7 @@ def test_an_interrupt_leaves_nothing_torn(db, tmp_path, how):
 def test_an_import_leaves_no_error_in_the_servers_log(tmp_path, export):
     with Server(tmp_path / "server", config="<logger><level>information</level></logger>") as server:
         db = fresh_database(server)
-        for options in [], [], ["--replace", "--force", "--fold", 11]:
+        for options in [], [], [*FORCE, "--replace-by", "", "--fold", 11]:
             load(db, *export, *options)
         load(db, *days(tmp_path / "in", {day: [day] for day in range(300)}), "--partition-by", "day", table="u")
         assert db.rows("SELECT name, last_error_message FROM system.errors WHERE code != 107") == []

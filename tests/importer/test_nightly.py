@@ -7,8 +7,6 @@ from cli import load, refusal
 from engines import fresh_database
 from harness.clickhouse import Server
 
-pytestmark = pytest.mark.sampled(4)
-
 ROWS = """SELECT orderkey AS id, '{}' AS note, CAST(approx_set(partkey) AS varbinary) AS hll,
     DATE '2024-02-28' + (orderkey % 4) * INTERVAL '1' DAY AS dt FROM tpch.tiny.lineitem WHERE {} GROUP BY orderkey"""
 
@@ -19,6 +17,7 @@ def beside(lake, tmp_path_factory):
         yield server
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("route", ["hive", "query", "iceberg", "iceberg on server"])
 def test_a_table_follows_trinos(cluster, beside, lake, route):
     db, name = fresh_database(beside), route.replace(" ", "_")
@@ -33,6 +32,8 @@ def test_a_table_follows_trinos(cluster, beside, lake, route):
         [root] = folder.glob("t*")
         source = ["--presto-url", trino.url, "--query", f"TABLE {table}"] if route == "query" else [root]
         source += ["--hll", "hll", *["--on-server"] * route.endswith("server")]
+        # Only Hive's folders state a day, and a query must say which days it covers.
+        source += ["--replace-by", "dt"] * (route != "hive") + ["--days", "2024-02-28.."] * (route == "query")
         if expected.get("days_replaced"):
             assert "add --replace" in refusal(db, *source)
         summary = load(db, *source, "--replace", *["--delete"] * ("days_deleted" in expected))
@@ -61,12 +62,11 @@ def test_a_table_follows_trinos(cluster, beside, lake, route):
         trino.rows(f"DELETE FROM {table} WHERE id % 8 = 1")
     night(days_replaced=["dt=2024-02-29"])
 
-    # A query does not say which days it was meant to cover, so it has no --delete.
-    if route != "query":
-        trino.rows(f"DELETE FROM {table} WHERE dt = DATE '2024-02-28'")
-        night(days_deleted=["dt=2024-02-28"], rows_added=0)
+    trino.rows(f"DELETE FROM {table} WHERE dt = DATE '2024-02-28'")
+    night(days_deleted=["dt=2024-02-28"], rows_added=0)
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("route", ["PARQUET", "ORC", "query", "iceberg"])
 def test_a_table_follows_trinos_new_columns(cluster, beside, lake, route):
     catalog, schema = "iceberg" if route == "iceberg" else "hive", f"columns_{route.lower()}"

@@ -8,6 +8,7 @@ import pytest
 
 from cli import (
     EXECUTABLE,
+    FORCE,
     counts,
     dated,
     days,
@@ -28,7 +29,7 @@ pytestmark = pytest.mark.sampled(5)
 
 OLD, NEW = {1: range(10), 2: range(10, 20), 3: range(20, 30)}, {1: range(3), 2: range(10, 14)}
 BY_DAY, SUMS = ["--partition-by", "day"], ["--key", "day", "--sum", "n"]
-REPLACE, FORCE = ["--replace"], ["--replace", "--force"]
+REPLACE = ["--replace"]
 
 
 def sizes(db, table="t"):
@@ -43,10 +44,11 @@ def test_only_the_sources_days_are_restated(each, tmp_path, shape, key):
     one = [tmp_path / "day=1", "--hll", "hll", *shape]
     for flags in [], ["--dry-run"]:
         said = refusal(each, *one, *flags)
-        assert "add --replace:\n  day=1: 10 rows would go, and 3 would come" in said
+        assert "day=1: 10 rows would go, and 3 would come\nTo replace them, add --replace:" in said
     plan = load(each, *one, *REPLACE, "--dry-run")
     assert (counts(plan), plan["days_replaced"]) == ((3, 0, 0), ["day=1"]) and sizes(each)[1] == 10
-    assert [counts(load(each, *one, *REPLACE)) for _ in range(2)] == [(3, 0, 0), (0, 3, 0)]
+    runs = [load(each, *one, *REPLACE) for _ in range(2)]
+    assert [(*counts(run), run["rows_deleted"]) for run in [plan, *runs]] == [(3, 0, 0, 10)] * 2 + [(0, 3, 0, 0)]
     assert sizes(each) == {1: 3, 2: 10, 3: 10}
     summary = load(each, *days(tmp_path, {4: [40]}), *shape, *REPLACE)
     assert (counts(summary), summary["days_replaced"], summary["days_added"]) == ((5, 13, 0), ["day=2"], ["day=4"])
@@ -71,22 +73,26 @@ def test_a_guessed_day_is_never_replaced(db, tmp_path):
 
 def test_the_day_is_the_one_that_is_named(db, tmp_path):
     load(db, *dated(tmp_path / "a", {1: [1, 2], 2: [3]}), "--replace-by", "dt")
-    assert load(db, *dated(tmp_path / "b", {2: [4], 3: [5]}), *REPLACE)["days_replaced"] == ["dt=2024-03-02"]
+    assert load(db, *dated(tmp_path / "b", {2: [4], 3: [5]}), *REPLACE, "--days=all")["days_replaced"] == [
+        "dt=2024-03-02"
+    ]
     assert ids(db) == [1, 2, 4, 5]
-    summary = load(db, *dated(tmp_path / "c", {9: [4]}), *REPLACE, "--replace-by", "ID")
+    by_id = [*dated(tmp_path / "c", {9: [4]}), "--replace-by", "ID"]
+    assert "told days apart by 'dt'" in refusal(db, *by_id, *REPLACE, "--days=all")
+    summary = load(db, *by_id, *FORCE)
     assert summary["days_replaced"] == ["id=4"] and db.value("SELECT toString(dt) FROM t WHERE id = 4") == "2024-03-09"
     assert "which the source lacks" in refusal(db, tmp_path / "c", "--hll", "hll", "--replace-by", "day")
-    assert "told days apart by 'id'" in refusal(db, *days(tmp_path / "hive", {1: [1]}), "--skip", "day")
+    assert "told days apart by 'id'" in refusal(db, write_csv(tmp_path / "d", ["hll"], [[""]]), "--hll", "hll")
 
 
-def test_with_no_day_column_it_needs_force(each, tmp_path):
+def test_a_table_that_is_one_day(each, tmp_path):
     path = write_csv(tmp_path / "f", ["id", "hll"], [[1, ""], [2, ""]])
     load(each, path, "--hll", "hll", *REPLACE, "--replace-by", "")
     each.raw("ALTER TABLE t ADD INDEX small id TYPE minmax, ADD PROJECTION p (SELECT id, count() GROUP BY id)")
     each.raw("INSERT INTO t (id) VALUES (99)")
     write_csv(path, ["id", "hll"], [[3, ""]])
-    assert "add --force:\n  the whole table: 2 rows would go" in refusal(each, path, "--hll", "hll", *REPLACE)
-    load(each, path, "--hll", "hll", *FORCE)
+    assert "the whole table: 2 rows would go" in refusal(each, path, "--hll", "hll")
+    load(each, path, "--hll", "hll", *REPLACE)
     assert ids(each) == [3, 99]
 
 
@@ -94,11 +100,13 @@ def test_a_roll_up_that_drops_the_day(each, tmp_path):
     source = [*days(tmp_path, {1: [1, 2]}), "--key", "id", "--sum", "n"]
     load(each, *source)
     days(tmp_path, {2: [2, 3]})
-    assert counts(load(each, *source)) == (2, 2, 0)
+    assert "keeps no column of the folders" in refusal(each, *source)
+    assert counts(load(each, *source, "--append")) == (2, 2, 0)
     days(tmp_path, {2: [3]})
-    assert "No column of the table tells its days apart" in refusal(each, *source, *REPLACE)
-    assert "does not hold, such as day=1" in refusal(each, tmp_path / "day=2", *source[1:], *FORCE)
-    load(each, *source, *FORCE)
+    assert "Only a stated day is replaced" in refusal(each, *source, *REPLACE)
+    source += ["--replace-by", "day"]
+    assert "would also remove day=1" in refusal(each, tmp_path / "day=2", *source[1:], *FORCE)
+    load(each, *source, *REPLACE)
     assert each.rows("SELECT id, n FROM t FINAL ORDER BY id") == [[1, 1], [2, 1], [3, 1]]
 
 
@@ -167,26 +175,23 @@ def test_materialized_views(each, tmp_path):
     views = lambda: [sizes(each, "`a .b`"), sizes(each, "next")]  # noqa: E731
     load(each, *source)
     days(tmp_path, {1: NEW[1]})
-    assert "Add --rebuild-views" in refusal(each, *source, *REPLACE)
+    assert "The materialized views v would keep the old rows" in refusal(each, *source, *REPLACE)
     assert load(each, *source, *FORCE)["warnings"][-1].endswith("left stale: v")
     assert views() == [{1: 10, 2: 10, 3: 10}] * 2
 
-    days(tmp_path, {2: NEW[2], 4: [40]})
-    with Relay(each.url, 1, "answering", marker=b"TRUNCATE") as relay:
-        presto_sketch("import", *source, *REPLACE, "--rebuild-views", *through(relay, each), "--retries", 0, status=1)
-    assert relay.tripped and load(each, *source)["warnings"][-1].endswith("left stale: v")
-    load(each, *source, *REPLACE, "--rebuild-views")
-    assert views() == [{1: 3, 2: 4, 3: 10, 4: 1}] * 2 == [sizes(each)] * 2
 
-    each.raw("CREATE TABLE live (day UInt8, n UInt64) ENGINE = Null")
-    each.raw("CREATE MATERIALIZED VIEW w TO `a .b` AS SELECT * FROM live")
-    days(tmp_path, {3: [1]})
-    assert "another view fills it too" in refusal(each, *source, *REPLACE, "--rebuild-views")
+def test_a_refreshable_view_follows_a_replaced_day(db, tmp_path):
+    load(db, *days(tmp_path, OLD))
+    db.raw("CREATE MATERIALIZED VIEW v REFRESH EVERY 1 DAY ORDER BY () AS SELECT day, count() AS n FROM t GROUP BY 1")
+    assert load(db, *days(tmp_path, NEW), *REPLACE)["warnings"] == []
+    for statement in "SYSTEM WAIT VIEW v", "SYSTEM REFRESH VIEW v", "SYSTEM WAIT VIEW v":
+        db.raw(statement)
+    assert sizes(db, "v") == {1: 3, 2: 4, 3: 10}
 
 
 @pytest.mark.parametrize(
     ("key", "marker", "first"),
-    [("day", INSERT, 10), ("day", b"REPLACE PARTITION", 3), ("0", b"DELETE IN", None), ("0", b"ATTACH PARTITION", 3)],
+    [("day", INSERT, 10), ("day", b"REPLACE PARTITION", 3), ("0", b"DELETE IN", 10), ("0", b"ATTACH PARTITION", 3)],
 )
 def test_the_next_run_finishes_what_a_kill_left(each, tmp_path, key, marker, first):
     load(each, *days(tmp_path, OLD), "--partition-by", "day" if key == "day" else "intDiv(day, 10)")
@@ -194,7 +199,8 @@ def test_the_next_run_finishes_what_a_kill_left(each, tmp_path, key, marker, fir
     with Relay(each.url, 1, "answering", lambda: importer.kill(), marker) as relay:
         importer = subprocess.Popen([EXECUTABLE, "import", *source, *REPLACE, *through(relay, each)])
         importer.wait()
-    assert sizes(each).get(1) == first and len(tables(each)) == 3
+    # A mutation may or may not have ended by now.
+    assert sizes(each).get(1) in ([first, None] if marker == b"DELETE IN" else [first]) and len(tables(each)) == 3
     if first == 3:
         assert "A --replace of these days was cut off" in refusal(each, *source)
     load(each, *source, *REPLACE)
@@ -211,7 +217,7 @@ def test_old_rows_do_not_come_back_with_a_restart(own_server, tmp_path):
 
 
 def test_a_reader_sees_a_partitions_old_rows_or_the_new(db, tmp_path, export):
-    load(db, write_csv(tmp_path / "f", ["id", "hll"], [[1, ""]]), "--hll", "hll")
+    load(db, write_csv(tmp_path / "f", ["id", "hll"], [[1, ""]]), "--hll", "hll", "--replace-by", "")
     importer, seen = subprocess.Popen([EXECUTABLE, "import", *export, *FORCE, *target(db)]), set()
     while importer.poll() is None:
         seen.add(db.value("SELECT count() FROM t"))

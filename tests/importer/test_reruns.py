@@ -9,6 +9,7 @@ import pytest
 from cli import (
     BOTH,
     EXPORTS,
+    FORCE,
     counts,
     dated,
     days,
@@ -30,7 +31,6 @@ pytestmark = pytest.mark.sampled(5)
 
 TWO_DAYS = {1: range(10), 2: range(10, 21)}
 BY_DAY, SUMS = ["--partition-by", "day"], ["--key", "day,id", "--sum", "n"]
-FORCE = ["--replace", "--force"]
 REMOVALS = ["DELETE FROM t WHERE id < 4", "ALTER TABLE t DELETE WHERE day = 1", "ALTER TABLE t DROP PARTITION 1"]
 each_shape = pytest.mark.parametrize("shape", [[], SUMS], ids=["rows", "sums"])
 
@@ -111,7 +111,7 @@ def test_another_file_with_other_rows_for_a_day(each, tmp_path, shape):
     load(each, *dated(tmp_path / "a", {1: [1], 2: [2]}), *shape)
     assert counts(load(each, *dated(tmp_path / "b", {2: [2], 3: [3]}), *shape)) == (1, 1, 0)
     more = dated(tmp_path / "c", {3: [4], 4: [5]})
-    assert "add --append:\n  dt=2024-03-03: 1 rows would go" in refusal(each, *more, *shape)
+    assert "dt=2024-03-03: 1 row would go, and 1 would come\nTo keep both, add --append" in refusal(each, *more, *shape)
     assert counts(load(each, *more, *shape, "--append")) == (2, 0, 0)
     assert counts(load(each, "-", *more[1:], *shape, "--append", stdin=more[0].read_bytes())) == (0, 2, 0)
     assert counts(load(each, *more, *shape, "--append")) == (0, 2, 0)
@@ -150,7 +150,8 @@ def test_a_truncate_a_restart_and_someones_insert(own_server, tmp_path, shape):
     db.raw("TRUNCATE TABLE t")
     own_server.restart()
     db.raw("INSERT INTO t (day, id, n) VALUES (1, 99, 100)")
-    assert counts(load(db, *source)) == (21, 0, 0) and total(db) == 121
+    assert "rows with no load id" in refusal(db, *source)
+    assert counts(load(db, *source, "--append")) == (21, 0, 0) and total(db) == 121
 
 
 def test_rows_that_lose_their_load_ids(each, tmp_path):
@@ -165,7 +166,7 @@ def test_rows_that_lose_their_load_ids(each, tmp_path):
 def test_a_source_with_expired_months(each, tmp_path):
     each.raw("CREATE TABLE t (dt Date, id UInt8, hll String) PARTITION BY dt ORDER BY id TTL dt + INTERVAL 1 YEAR")
     path = write_csv(tmp_path / "f", ["dt", "id", "hll"], [["2001-01-01", 1, ""], ["2100-01-01", 2, ""]])
-    load(each, path, "--hll", "hll")
+    load(each, path, "--hll", "hll", "--replace-by", "dt")
     each.raw("OPTIMIZE TABLE t FINAL")
     assert counts(load(each, path, "--hll", "hll")) == (0, 1, 1) and ids(each) == [2]
     write_csv(path, ["dt", "id", "hll"], [["2001-01-01", 1, ""], ["2100-01-01", 3, ""]])
@@ -301,24 +302,31 @@ def test_small_files_share_an_insert(db, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("engine", "may_resend"),
+    ("engine", "drops_rows"),
     [
         ("ReplacingMergeTree ORDER BY (day, id)", True),
         ("SummingMergeTree(n) ORDER BY (day, id)", False),
         ("MergeTree ORDER BY (day, id) TTL toDate(day) + INTERVAL 100 YEAR GROUP BY day, id", False),
     ],
 )
-def test_a_table_that_cannot_have_the_hidden_column(db, tmp_path, engine, may_resend):
+def test_a_table_that_cannot_have_the_hidden_column(db, tmp_path, engine, drops_rows):
     db.raw(f"CREATE TABLE t (day UInt8, id UInt8, n UInt8, hll AggregateFunction(prestoHLL, Int8)) ENGINE = {engine}")
     source = days(tmp_path, TWO_DAYS)
-    assert [counts(load(db, *source)) for _ in range(2)] == [(21, 0, 0), (0, 21, 0)]
+    if drops_rows:
+        assert "drops the other sketches" in refusal(db, *source)
+    assert [counts(load(db, *source, *["--append"] * drops_rows)) for _ in range(2)] == [(21, 0, 0), (0, 21, 0)]
     assert len(db.rows("DESCRIBE t")) == 4
     days(tmp_path, {2: [21]}, "late")
+    assert "add --append" in refusal(db, *source)
     with Relay(db.url, 1, "instead") as relay:
-        presto_sketch("import", *source, *through(relay, db), "--retries", 0, status=1)
-    if not may_resend:
-        assert "day=2: 11 rows would go, and 12 would come" in refusal(db, *source)
-    load(db, *source, *FORCE * (not may_resend))
+        presto_sketch("import", *source, "--append", *through(relay, db), "--retries", 0, status=1)
+    if drops_rows:
+        load(db, *source, "--append")
+    else:
+        # Nothing shows whether the INSERT arrived.
+        assert "only takes new days" in refusal(db, *source, *FORCE)
+        db.raw("ALTER TABLE t DELETE WHERE day = 2", mutations_sync=1)
+        load(db, *source, *FORCE)
     assert ids(db) == list(range(22)) and total(db) == 22
 
 

@@ -56,10 +56,11 @@ def test_a_new_column_and_a_new_field(each, tmp_path, is_by_hand):
     put(each, tmp_path / "day=2/f", "('y', 7)::Tuple(city String, zip Int32) AS at, 'ios' AS `o s`")
     said = refusal(each, *source)
     assert "has no column o s, and lacks fields of column at" in said
-    assert load(each, *source, "--add-columns", "--dry-run")["ddl"] + ";\n" == said.split("which runs:\n")[1]
+    ddl = load(each, *source, "--add-columns", "--dry-run")["ddl"]
+    assert f"  {ddl};\n" in said
     assert each.rows("SELECT * EXCEPT users FROM t") == [[1, {"city": "x"}]]
     if is_by_hand:
-        each.raw(said.split("which runs:\n")[1])
+        each.raw(ddl)
     assert counts(load(each, *source, *["--add-columns"] * (not is_by_hand))) == (1, 1, 0)
     assert each.rows("SELECT day, at.city, at.zip, `o s` FROM t ORDER BY day") == [
         [1, "x", None, None],

@@ -197,7 +197,7 @@ def test_engine_that_would_drop_sketches(db, engine, extra, cause):
 def test_a_dimension_outside_the_sorting_key(db, options, cause):
     db.raw("""CREATE TABLE t (dt Date, flag String, hll AggregateFunction(prestoHLLUnion, String))
         ENGINE = AggregatingMergeTree ORDER BY dt""")
-    for flags in [], ["--replace", "--force"]:
+    for flags in [], ["--replace", "--force", "--days", "all"]:
         assert cause in refusal(db, PARQUET, "--hll", "hll", *options, *flags)
     assert db.value("SELECT count() FROM t") == 0
 
@@ -211,7 +211,8 @@ def test_the_hidden_columns_name_is_taken(db, tmp_path):
 
 def test_surprises_are_named(db, tmp_path):
     db.raw("CREATE TABLE t (dt Date, hll String) ENGINE = ReplacingMergeTree ORDER BY dt")
-    [engine, unfilled] = load(db, write_csv(tmp_path / "f", ["hll"], [[hll(db, 1)]]), "--hll", "hll")["warnings"]
+    path = write_csv(tmp_path / "f", ["hll"], [[hll(db, 1)]])
+    [engine, unfilled] = load(db, path, "--hll", "hll", "--append")["warnings"]
     assert "keeps one sketch per key" in engine and unfilled.endswith("zero, empty or NULL: dt")
 
 

@@ -30,7 +30,7 @@ def test_four_nights_keep_what_one_does(patched, db, tmp_path):
     native = next(other := database(patched))
     for day in range(1, 5):
         night(patched, tmp_path, day)
-        [warning] = load(db, tmp_path, *FLAGS, "--key", "k")["warnings"]
+        [warning] = load(db, tmp_path, *FLAGS, "--key", "k", "--append")["warnings"]
         assert warning.startswith("these columns have no place")
         assert db.rows(LENGTHS) == [[0, 1, 1, 1, 1], [1, 1, 1, 1, 1], [2, 0, 0, 0, 0]]
     assert counts(load(db, tmp_path, *FLAGS, "--key", "k")) == (0, 16, 0)
@@ -58,7 +58,7 @@ def test_bad_bytes_of_another_writer_leave_no_stuck_mutation(patched, db, tmp_pa
     cut_short = "substring(finalizeAggregation(qdigest)[1], 1, 70)"
     db.raw(f"INSERT INTO t (k, qdigest) SELECT 1, groupArrayState({cut_short}) FROM t WHERE k = 1")
     night(patched, tmp_path, 2)
-    summary = load(db, tmp_path, *FLAGS, "--key", "k")
+    summary = load(db, tmp_path, *FLAGS, "--key", "k", "--append")
     assert counts(summary) == (4, 4, 0) and "malformed q-digest" in summary["warnings"][-1]
     assert db.value("SELECT count() FROM system.mutations WHERE database = currentDatabase() AND NOT is_done") == 0
 

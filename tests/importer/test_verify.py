@@ -1,11 +1,10 @@
 """`verify` finds each kind of damage, and its own steps mend it. model.py has the damage that runs can do."""
 
 import json
-import shlex
 
 import pytest
 
-from cli import BOTH, EXPORTS, dated, days, hll, load, presto_sketch, target, verified, write_csv
+from cli import BOTH, EXPORTS, dated, days, hll, load, presto_sketch, run_advised, target, verified, write_csv
 from digest_cases import inputs
 from engines import PATCHED, database
 from golden_cases import recorded
@@ -36,10 +35,8 @@ def source(patched, tmp_path):
 
 def mend(db, report):
     steps = report["mend"]
-    for sql in filter(None, [steps["remove"], steps["clear"]]):
-        db.raw(sql)
-    if steps["import"]:
-        presto_sketch(*shlex.split(steps["import"])[1:])
+    for command in filter(None, [steps["import"], steps["delete"]]):
+        run_advised(command)
 
 
 def change(db, assignment):
@@ -94,7 +91,8 @@ def test_others_rows_are_reported_apart(both, tmp_path, shape, id):
     assert (day["source"]["rows"], day["table"]["rows"], day["rows_by_others"]) == (2, 3, 1)
     assert shape or not day["loaded_rows_differ"] and not report["mend"]["import"]
     mend(both, report)
-    assert verified(both, *arguments)["equal"]
+    # A plain table keeps them.
+    assert verified(both, *arguments, status=int(not shape))["equal"] == bool(shape)
 
 
 def test_the_report_of_a_lost_row_and_of_a_day_that_left(db, tmp_path):
@@ -115,7 +113,28 @@ dt=2024-03-02
 
 {name}.t differs from its source on 2 of 2 days.
 """)
-    assert "DELETE WHERE (`dt` = '2024-03-02')" in text and "presto-sketch import --replace --force" in text
+    assert "DELETE" not in text and "--replace --delete --force --replace-by dt --days 'dt=2024-03-02'" in text
+    mend(db, verified(db, *arguments, status=1))
+    assert verified(db, *arguments)["equal"]
+
+
+def test_an_empty_source_is_not_equal(db, tmp_path):
+    load(db, *dated(tmp_path / "f.csv", {1: [1]}))
+    text = presto_sketch("verify", *dated(tmp_path / "f.csv", {}), "--source-days", *target(db), status=1)[0]
+    assert "nothing of" in text
+
+
+def test_it_takes_the_stated_day_from_the_ledger(db, tmp_path):
+    arguments = dated(tmp_path / "f.csv", {1: [1, 2]})
+    load(db, *arguments, "--replace-by", "id")
+    db.raw("DELETE FROM t WHERE id = 2")
+    assert [day["day"] for day in verified(db, *arguments, status=1)["differences"]] == ["id=2"]
+
+
+def test_its_help_lists_no_flag_that_writes():
+    text = presto_sketch("verify", "--help")[0]
+    assert "--replace-by" in text and "--days" in text
+    assert not [flag for flag in ["--replace\n", "--delete", "--force", "--append", "--add-columns"] if flag in text]
 
 
 def test_only_some_days(db, tmp_path):
@@ -130,7 +149,8 @@ def test_only_some_days(db, tmp_path):
     ]:
         report = verified(db, *arguments, option, status=int(bool(differing)))
         assert [it["day"] for it in report["differences"]] == [f"day={day}" for day in differing]
-        assert "days" not in (report["mend"]["import"] or "").replace(str(tmp_path), "")
+        commands = [it for it in (report["mend"]["import"], report["mend"]["delete"]) if it]
+        assert [it.split("--days ")[1] for it in commands] == [f"'day={day}'" for day in differing]
     assert "has any of these --days" in presto_sketch("verify", *arguments, "--days", "5", *target(db), status=1)[1]
     assert "as in day=" in presto_sketch("verify", *arguments, "--days", "id=5", *target(db), status=2)[1]
 

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from cli import counts, load, presto_sketch, refusal, target
+from cli import FORCE, causes, counts, load, presto_sketch, refusal, run_advised, stops, target
 from harness import ROOT
 from harness.clickhouse import Server, install_functions
 
@@ -51,7 +51,7 @@ def test_a_table_of_dense_only_states_is_migrated(stored, tmp_path):
     assert stored.rows(answers) == before and len(before) == 6
     # The source has small sets exactly, and the table only their registers.
     assert "has other rows" in refusal(stored, *CSV, table="unpatched")
-    assert counts(load(stored, *CSV, "--replace", "--force", table="unpatched")) == (6, 0, 0)
+    assert counts(load(stored, *CSV, *FORCE, "--replace-by", "dt", table="unpatched")) == (6, 0, 0)
     assert stored.rows(answers) == before
 
 
@@ -62,9 +62,14 @@ def test_unions_stay_the_same(stored):
     assert stored.rows(answers) == before and len(before) == 270
 
 
-def test_a_ledger_remembers_a_purge(stored):
-    assert [counts(load(stored, *PARQUET, table="purged")) for _ in range(2)] == [(0, 6000, 3000)] * 2
+def test_a_day_that_may_have_been_purged_under_ledger_1_stops_the_run(stored):
+    for _ in range(2):
+        [stop] = stops(stored, *PARQUET, table="purged")
+        assert causes(stop) == ["earlier_ledger"] and len(stop["days"]) == 1
+        assert counts(run_advised(stop["remedies"][0]["command"])) == (0, 6000, 0)
     assert stored.value("SELECT count() FROM purged") == 6000
+    assert counts(run_advised(stop["remedies"][1]["command"])) == (3000, 6000, 0)
+    assert counts(load(stored, *PARQUET, table="purged")) == (0, 9000, 0)
 
 
 def test_a_ledger_remembers_sums(stored):

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
+pub use presto_sketch_loader::policy::Policy;
 use presto_sketches::{Kind, Precision};
 use serde::Serialize;
 
-use crate::read::same_name;
+use crate::names::same_name;
 
 /// The name of the flag for columns of this kind, and of the kind in JSON.
 pub fn flag(kind: Kind) -> String {
@@ -27,7 +28,7 @@ pub struct Import {
     /// The server that has it.
     pub server: Server,
     /// What to do where the source differs from what was loaded.
-    pub rules: Rules,
+    pub policy: Policy,
     /// Let ClickHouse read the files itself.
     pub on_server: bool,
     /// The role that ClickHouse is to assume when it reads S3.
@@ -36,8 +37,17 @@ pub struct Import {
     pub newest_metadata: bool,
     /// A JSON Lines file for bad rows. Without it the first one is an error.
     pub rejects: Option<PathBuf>,
-    /// Validate everything, and write nothing.
-    pub dry_run: bool,
+    /// For the commands that messages advise: the arguments of `import`, without those of `policy`.
+    pub arguments: Arguments,
+}
+
+/// What makes the same import on a command line.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    /// The paths.
+    pub sources: Vec<String>,
+    /// Every flag but `--table`, with its value.
+    pub flags: Vec<String>,
 }
 
 /// One comparison of a table with its source.
@@ -45,29 +55,8 @@ pub struct Import {
 pub struct Verify {
     /// The import whose result is checked.
     pub import: Import,
-    /// Only these days: values, or ranges such as `2024-01-01..2024-01-31`.
-    pub days: Vec<String>,
     /// Only the days that the source holds.
     pub source_days: bool,
-    /// For the report: the shell command that loads missing rows again.
-    pub import_command: String,
-}
-
-/// What an import may do to days that it has loaded before. With none of these it stops where one has changed.
-#[derive(Default)]
-pub struct Rules {
-    /// Restate the days whose rows differ.
-    pub replace: bool,
-    /// The columns that make a day, if not the Hive partition columns or the only date column.
-    pub replace_by: Option<Vec<String>>,
-    /// Remove the days that are gone from the folder or lake that was named.
-    pub delete: bool,
-    /// Fill the tables of materialized views again after a day is restated or removed.
-    pub rebuild_views: bool,
-    /// Restate even where that undoes a deletion, loses others' rows or leaves views stale.
-    pub force: bool,
-    /// Add other rows for days that were loaded, and load a table that cannot have a ledger.
-    pub append: bool,
 }
 
 /// Where rows are.
@@ -196,7 +185,7 @@ pub struct Table {
     pub name: String,
     /// Its database, if not the user's default.
     pub database: Option<String>,
-    /// The sorting key, if not the Hive partition columns.
+    /// The sorting key, if not the day's columns.
     pub order_by: Vec<String>,
     /// The partition key, as ClickHouse's SQL.
     pub partition_by: Option<String>,
@@ -204,8 +193,6 @@ pub struct Table {
     pub cluster: Option<String>,
     /// Source columns and their ClickHouse types. An item is a list such as `a Int32, b String`.
     pub types: Vec<String>,
-    /// Add the source's new columns and struct fields to a table that lacks them.
-    pub add_columns: bool,
 }
 
 /// How to reach ClickHouse.

@@ -2,127 +2,92 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
+use presto_sketch_loader::apply::Disturbed;
+use presto_sketch_loader::range::WrongDays;
+use presto_sketch_loader::receipt::Receipt;
 
 use crate::clickhouse::Client;
-use crate::clickhouse::table::{Table, TableName};
+use crate::clickhouse::table::TableName;
 use crate::config::{Import, Input, Mapping, Usage};
 use crate::convert::{Findings, Rejects};
-use crate::find::find;
-use crate::load::{Files, Listing, Loader, NO_STATED_DAY, Reader, Receipt, states_a_day};
-use crate::opened::{NeedsColumns, Opener, list};
+use crate::find::Finding;
+use crate::load::World;
+use crate::names::same_name;
 use crate::plan::Plan;
-use crate::progress::bar;
-use crate::read::{Hints, same_name};
+use crate::read::Hints;
+use crate::retry::{Cause, Transient};
 use crate::summary::Summary;
 use crate::warnings::Warnings;
 
-/// Brings the table into line with its source. Warnings and progress also go to standard error.
+/// Brings the table into line with its source, unless the summary has stops. Warnings and progress also go to standard
+/// error.
 pub fn import(config: &Import) -> Result<Summary> {
-    let (start, warnings) = (Instant::now(), Warnings::default());
+    let start = Instant::now();
+    let warnings = Warnings::default();
     check(config)?;
+    check_policy(config)?;
     let client = Client::connect(&config.server)?;
     client.check_whole_answers(&[])?;
-    let finding = find(config, client.retry, &bar("Finding", None)?, &warnings)?;
-    let listing = list(config, &finding)?;
     let name = TableName::resolve(&client, config.table.database.as_deref(), &config.table.name)?;
-    let mut files = Opener {
-        client: client.clone(),
-        config,
-        name: &name,
-        finding: &finding,
-        warnings: &warnings,
-        opened: None,
-    };
-    let (mut receipt, mut ddl) = (Receipt::default(), Vec::new());
 
+    let mut receipt = Receipt::default();
+    let mut finding = None;
+    let mut seen = None;
     let outcome = client.retry.run_in_steps(|| {
-        let outcome = client.on_one_server().and_then(|client| {
-            files.client = client;
-            try_once(&mut files, &listing, &mut receipt, &mut ddl).or_else(|error| {
-                let NeedsColumns(statements) = error.downcast()?;
-                add_columns(&mut files, statements, &mut receipt, &mut ddl)?;
-                if config.dry_run { Ok(()) } else { try_once(&mut files, &listing, &mut receipt, &mut ddl) }
-            })
-        });
-        (outcome, receipt.added)
+        let outcome = try_once(&client, config, &name, &mut finding, &mut receipt, &warnings);
+        (outcome.map(|it| seen = it), receipt.rows_added)
     });
     outcome.map_err(|error| match receipt.has_written {
         true => anyhow!("{error:#}\nRunning the same command again is safe: no row is added twice."),
         false => error,
     })?;
 
-    let (plan, findings) = match files.opened {
-        Some(opened) => (opened.target.plan, opened.findings.into_inner()),
-        None => {
-            let table = Table::describe(&files.client, &name)?.context("the table is gone")?;
-            let mapping = config
-                .mapping
-                .with_lists_split(|name| table.columns.iter().any(|it| same_name(&it.name, name)));
-            (Plan::of_sketches(&mapping, &table, client.functions()?)?, Findings::default())
-        }
+    receipt.warnings.drain(..).for_each(|warning| warnings.add(warning));
+    let sources = match &finding {
+        Some(Finding::Sources(found, _)) => found.len(),
+        _ => 1,
     };
-    Ok(Summary::new(
-        config,
-        (&name, &plan, &ddl),
-        listing.files.len(),
-        findings,
-        receipt,
-        warnings.into_list(),
-        start.elapsed(),
-    ))
+    Ok(Summary::new(config, &name, sources, seen, receipt, warnings.into_list(), start.elapsed()))
 }
 
-/// `ddl` gets the statements that create a missing table.
+/// Returns the table's sketch columns, and what was seen of their sketches.
 fn try_once(
-    files: &mut Opener<'_>,
-    listing: &Listing,
+    client: &Client,
+    config: &Import,
+    name: &TableName,
+    finding: &mut Option<Finding>,
     receipt: &mut Receipt,
-    ddl: &mut Vec<String>,
-) -> Result<()> {
-    let (client, config, name, warnings) = (files.client.clone(), files.config, files.name, files.warnings);
-    if Table::describe(&client, name)?.is_none() {
-        let paths = listing.files.keys().cloned().collect();
-        files.open(&paths, None)?;
-        let opened = files.opened.as_mut().context("no file is open")?;
-        if opened.has_only_headers() {
-            warnings.add(format!("the source has no rows to tell its types by, so {name} was not created"));
-            return Ok(());
+    warnings: &Warnings,
+) -> Result<Option<(Plan, Findings)>> {
+    let mut world = World::new(client.on_one_server()?, config, name, finding, warnings);
+    presto_sketch_loader::run(&mut world, &config.policy, receipt).map_err(|error| {
+        if let Some(WrongDays(message)) = error.downcast_ref() {
+            Usage(message.clone()).into()
+        } else if let Some(Disturbed(message)) = error.downcast_ref() {
+            Transient(Cause::Broken, message.clone()).into()
+        } else {
+            error
         }
-        let is_stated = states_a_day(&config.rules, listing, &opened.target.plan.days);
-        ensure!(is_stated || !config.rules.replace, NO_STATED_DAY);
-        opened.try_first_rows()?;
-        *ddl = opened.target.ddl();
-        if config.dry_run {
-            receipt.add_all(&opened.scan(&paths)?);
-            receipt.added = receipt.rows;
-            return Ok(());
-        }
-        opened.target.create(&client)?;
+    })?;
+    if let Some(opened) = world.opened.take() {
+        return Ok(Some((opened.target.plan, opened.findings.into_inner())));
     }
-    Loader { client: &client, name, listing, rules: &config.rules, is_dry_run: config.dry_run, warnings }
-        .run(files, receipt)
+    let Ok(table) = world.table() else { return Ok(None) };
+    let is_a_column = |name: &String| table.table.columns.iter().any(|column| same_name(&column.name, name));
+    let mapping = config.mapping.with_lists_split(is_a_column);
+    Ok(Some((Plan::of_sketches(&mapping, &table.table, client.functions()?)?, Findings::default())))
 }
 
-fn add_columns(
-    files: &mut Opener<'_>,
-    statements: Vec<String>,
-    receipt: &mut Receipt,
-    ddl: &mut Vec<String>,
-) -> Result<()> {
-    if files.config.dry_run {
-        files.opened.iter().for_each(|opened| receipt.add_all(&opened.scans()));
-        (receipt.added, *ddl) = (receipt.rows, statements);
-        files.warnings.add(
-            "days can be compared only once the table has these columns, so all rows count as new".to_owned(),
-        );
-        return Ok(());
-    }
-    for sql in statements {
-        // A tuple's new field has the server rewrite its column.
-        files.client.for_long_statements(&[]).execute(&sql).context("cannot add the columns")?;
-        files.warnings.add(format!("ran {}", sql.replace("\n   ", "")));
-    }
+fn check_policy(Import { policy, input, .. }: &Import) -> Result<()> {
+    ensure!(
+        !policy.force || policy.days.is_some(),
+        Usage("--force needs the days that it may change: add --days FROM..TO, or --days all".to_owned())
+    );
+    ensure!(
+        !(policy.delete && policy.days.is_none() && matches!(input, Input::Query(_))),
+        Usage("--delete with a query needs the days that the query covers: add --days FROM..TO".to_owned())
+    );
     Ok(())
 }
 

@@ -12,11 +12,13 @@
 //!
 //! Where ClickHouse reads the source itself, `remote` makes its queries, in the place of `convert` and `batch`.
 
+mod advice;
 mod batch;
 mod cell;
 mod clickhouse;
 pub mod config;
 mod convert;
+mod destination;
 mod export;
 mod find;
 mod http;
@@ -24,6 +26,7 @@ mod import;
 pub mod install;
 mod load;
 mod migrate;
+mod names;
 mod nested;
 pub mod offline;
 mod opened;
@@ -39,6 +42,7 @@ mod testing;
 mod verify;
 mod warnings;
 
+pub use advice::flag_with_value;
 pub use convert::finish_writing;
 pub use export::{Exported, export};
 pub use import::import;

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, FieldRef};
 
-use crate::read::name_key;
+use crate::names::name_key;
 
 pub struct Leaf {
     /// The `name_key` of each struct field on the way to it, with a dot before each.

@@ -5,14 +5,18 @@ use std::fmt;
 use std::time::Duration;
 
 use indicatif::HumanCount;
+use presto_sketch_loader::day::day_name;
+use presto_sketch_loader::facts::{Ddl, Purpose};
+use presto_sketch_loader::receipt::Receipt;
+use presto_sketch_loader::words::{counted, first_few};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::advice::Stop;
 use crate::clickhouse::table::TableName;
 use crate::clickhouse::{Functions, identifier};
 use crate::config::{Import, flag};
 use crate::convert::{Findings, Tally};
-use crate::load::{Receipt, first_few};
 use crate::plan::{Column, Kind, Plan, Role, Storage, prefix};
 
 /// What an import did. It prints as text, and serializes as the JSON of `--json`.
@@ -34,6 +38,8 @@ pub struct Summary {
     pub rows_already_there: u64,
     /// Those that an earlier run loaded, and someone has since deleted.
     pub rows_removed: u64,
+    /// The table's rows that this run deleted, or that a dry run would delete. In a roll-up, as they were loaded.
+    pub rows_deleted: u64,
     /// The days that got new rows.
     pub days_added: BTreeSet<String>,
     /// The days whose rows were swapped for the source's.
@@ -49,6 +55,10 @@ pub struct Summary {
     columns: Vec<SketchSummary>,
     /// Whether the table is known to hold each of `rows` once.
     pub exactly_once: bool,
+    /// What a dry run would do, in order.
+    pub steps: Vec<String>,
+    /// Why the run is not finished. With any, the exit status is 1.
+    stops: Vec<Stop>,
     /// They were also printed as they arose.
     pub warnings: Vec<String>,
     /// How long it took.
@@ -60,34 +70,65 @@ pub struct Summary {
 impl Summary {
     pub(crate) fn new(
         config: &Import,
-        (name, plan, ddl): (&TableName, &Plan, &[String]),
+        name: &TableName,
         sources: usize,
-        findings: Findings,
+        seen: Option<(Plan, Findings)>,
         receipt: Receipt,
         warnings: Vec<String>,
         time: Duration,
     ) -> Self {
+        let is_dry_run = config.policy.is_dry_run;
+        let is_shown = |ddl: &&Ddl| match ddl.purpose {
+            Purpose::CreateTable => true,
+            Purpose::Columns(_) => is_dry_run,
+            _ => false,
+        };
+        let ddl: Vec<String> =
+            receipt.ddl.iter().filter(is_shown).flat_map(|ddl| ddl.statements.clone()).collect();
+        let names = |days: &BTreeSet<String>| days.iter().map(|day| day_name(day)).collect();
+        let (plan, findings) = seen.unzip();
+        let findings = findings.unwrap_or_default();
         Self {
             table: name.to_string(),
-            dry_run: config.dry_run,
-            ddl: Some(ddl.join(";\n\n")).filter(|ddl| !ddl.is_empty()),
+            dry_run: is_dry_run,
+            ddl: (!ddl.is_empty()).then(|| ddl.join(";\n\n")),
             sources,
             rows: receipt.rows,
-            rows_added: receipt.added,
-            rows_already_there: receipt.rows.saturating_sub(receipt.added + receipt.removed),
-            rows_removed: receipt.removed,
-            days_added: receipt.days_added,
-            days_replaced: receipt.days_replaced,
-            days_deleted: receipt.days_deleted,
+            rows_added: receipt.rows_added,
+            rows_already_there: receipt.rows.saturating_sub(receipt.rows_added + receipt.rows_kept_out),
+            rows_removed: receipt.rows_kept_out,
+            rows_deleted: receipt.rows_deleted(),
+            days_added: names(&receipt.days_added),
+            days_replaced: names(&receipt.days_replaced),
+            days_deleted: names(&receipt.days_deleted),
             partitions_replaced: receipt.partitions_replaced,
             rejected: findings.rejected,
             reject_file: config.rejects.as_ref().map(|path| path.display().to_string()),
-            columns: SketchSummary::all(plan, findings.tallies),
-            exactly_once: !receipt.is_untracked && receipt.removed == 0,
+            columns: plan.as_ref().map(|plan| SketchSummary::all(plan, findings.tallies)).unwrap_or_default(),
+            exactly_once: !receipt.is_unrecorded && receipt.rows_kept_out == 0 && receipt.stops.is_empty(),
+            steps: if is_dry_run { receipt.steps } else { Vec::new() },
+            stops: receipt.stops.into_iter().map(|stop| Stop::new(config, stop)).collect(),
             warnings,
             seconds: time.as_secs_f64(),
-            next_query: next_query(plan, name),
+            next_query: plan.as_ref().map(|plan| next_query(plan, name)).unwrap_or_default(),
         }
+    }
+
+    /// Whether a stop kept the run from writing anything.
+    pub fn is_held_back(&self) -> bool {
+        !self.stops.iter().all(Stop::is_leftover)
+    }
+
+    /// Why the run is not finished, and the commands that would finish it.
+    pub fn failure(&self) -> Option<String> {
+        let table = &self.table;
+        let start = if self.is_held_back() {
+            format!("nothing was written to {table}")
+        } else {
+            format!("{table} is incomplete")
+        };
+        let stops: Vec<String> = self.stops.iter().map(Stop::to_string).collect();
+        (!stops.is_empty()).then(|| format!("{start}.\n{}", stops.join("\n").trim_end()))
     }
 }
 
@@ -160,6 +201,14 @@ impl fmt::Display for Summary {
                 "Imported {rows} rows from {sources} source(s) into {new}{table} in {seconds:.1} s."
             )?;
         }
+        self.steps.iter().try_for_each(|step| writeln!(f, "  would {step}"))?;
+        let (came, went) = if self.dry_run { ("would come", "would go") } else { ("came", "went") };
+        writeln!(
+            f,
+            "  {} {came}, and {} {went}",
+            counted(self.rows_added, "row"),
+            HumanCount(self.rows_deleted)
+        )?;
         let would = if self.dry_run { "would be " } else { "" };
         for (days, done) in [
             (&self.days_added, "added to"),
@@ -167,11 +216,10 @@ impl fmt::Display for Summary {
             (&self.days_deleted, "deleted"),
         ] {
             if !days.is_empty() {
-                writeln!(f, "  {would}{done}: {}", first_few(days.iter().cloned(), ", "))?;
+                writeln!(f, "  {would}{done}: {}", first_few(days, ", "))?;
             }
         }
         for (count, what) in [
-            (if self.dry_run { self.rows_added } else { 0 }, "rows would be written"),
             (self.rows_already_there, "rows were there from an earlier run, and were not added again"),
             (
                 self.rows_removed,

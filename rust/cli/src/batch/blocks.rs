@@ -10,10 +10,11 @@ use arrow::compute::take_record_batch;
 use arrow::datatypes::{DataType, Field};
 use arrow::ipc::writer::StreamWriter;
 use arrow::row::{RowConverter, SortField};
+use presto_sketch_loader::source::{Piece, Share};
 
 use super::{Batch, size_of};
 use crate::clickhouse::{Client, identifier};
-use crate::load::{Destination, Insert, Piece, Share};
+use crate::destination::{Destination, Insert};
 use crate::plan::{LoadColumn, Plan};
 
 /// A day, a partition, and the number that chooses the shard.
@@ -117,9 +118,9 @@ pub fn write(plan: &Plan, rows: &RecordBatch, mut chosen: Vec<u32>, insert: &Ins
     };
     let load = match insert.to.column {
         None => None,
-        Some(LoadColumn::Id) => Some(repeated(insert.id)),
+        Some(LoadColumn::Id) => Some(repeated(insert.id.0)),
         Some(LoadColumn::Counts) => {
-            Some(Arc::new(StructArray::try_from(vec![("1", lists_of(insert.id)), ("2", lists_of(1))])?) as _)
+            Some(Arc::new(StructArray::try_from(vec![("1", lists_of(insert.id.0)), ("2", lists_of(1))])?) as _)
         }
     };
     let stored =

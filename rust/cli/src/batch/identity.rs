@@ -8,18 +8,16 @@ use anyhow::{Result, bail};
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{self as types, DataType, TimeUnit};
 use chrono::DateTime;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 pub struct RowHasher {
-    /// Of all the rows of a slice in their order, which is how ledger format 1 names it.
-    slice: Option<Xxh3Default>,
     seed: u64,
     text: Vec<u8>,
 }
 
 impl RowHasher {
-    pub fn new(seed: u64, needs_format_1_names: bool) -> Self {
-        Self { slice: needs_format_1_names.then(Xxh3Default::new), seed, text: Vec::new() }
+    pub fn new(seed: u64) -> Self {
+        Self { seed, text: Vec::new() }
     }
 
     /// Returns the row's hash, and the size of its values. A NULL counts as a column that the row does not have.
@@ -41,20 +39,9 @@ impl RowHasher {
                 &xxh3_64(value).to_le_bytes(),
                 xxh3_64_with_seed(field.name().as_bytes(), hash),
             );
-            if let Some(slice) = &mut self.slice {
-                [field.name().as_bytes(), &(value.len() as u64).to_le_bytes(), value]
-                    .iter()
-                    .for_each(|it| slice.update(it));
-            }
             size += value.len();
         }
-        self.slice.iter_mut().for_each(|slice| slice.update(b"\n"));
         Ok((hash, size))
-    }
-
-    /// Of the rows since the last call.
-    pub fn format_1_name(&mut self) -> Option<String> {
-        self.slice.as_mut().map(|slice| format!("{:032x}", std::mem::take(slice).digest128()))
     }
 }
 
@@ -120,10 +107,15 @@ fn spell(cells: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {
                 None => write!(out, "{ticks}")?,
             }
         }
-        DataType::Utf8 => out.extend(cells.as_string::<i32>().value(row).bytes()),
+        DataType::Utf8 => spell_text(cells.as_string::<i32>().value(row).as_bytes(), out),
         DataType::List(_) => {
             let elements = cells.as_list::<i32>().value(row);
-            spell_all(b"[]", elements.len(), out, |index, out| spell(&elements, index, out))?;
+            if elements.len() == 1 && elements.logical_null_count() == 1 {
+                // NULL is spelled as nothing, and this is no empty list.
+                out.extend(br"[\N]");
+            } else {
+                spell_all(b"[]", elements.len(), out, |index, out| spell(&elements, index, out))?;
+            }
         }
         DataType::Map(..) => {
             let entries = cells.as_map().value(row);
@@ -139,7 +131,7 @@ fn spell(cells: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {
         })?,
         DataType::Union(..) => spell(&cells.as_union().value(row), 0, out)?,
         other => match (bytes(cells, row), other.primitive_width()) {
-            (Some(bytes), _) => out.extend(hex::encode(bytes).bytes()),
+            (Some(bytes), _) => spell_text(hex::encode(bytes).as_bytes(), out),
             (_, Some(width)) => {
                 out.extend(hex::encode(&cells.slice(row, 1).to_data().buffers()[0][..width]).bytes())
             }
@@ -147,6 +139,19 @@ fn spell(cells: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {
         },
     }
     Ok(())
+}
+
+/// Within a list, map or struct, so that it can pass neither for NULL nor for their punctuation.
+fn spell_text(text: &[u8], out: &mut Vec<u8>) {
+    if text.is_empty() {
+        out.extend(br"\e");
+    }
+    for &byte in text {
+        if br"\,:[]{}".contains(&byte) {
+            out.push(b'\\');
+        }
+        out.push(byte);
+    }
 }
 
 fn spell_all(
@@ -190,6 +195,9 @@ mod tests {
             (DataType::Timestamp(TimeUnit::Second, Some("+00:00".into())), "5", "1970-01-01T00:00:05Z"),
             (DataType::Time32(TimeUnit::Second), "258", "02010000"),
             (list_of(DataType::Utf8), r#"["a", null, "b"]"#, "[a, , b]"),
+            (list_of(DataType::Utf8), r#"["a, b", "", "\\e"]"#, r"[a\, b, \e, \\e]"),
+            (list_of(DataType::Int8), "[null]", r"[\N]"),
+            (map_of(DataType::Utf8, DataType::Utf8), r#"{"a: b": "}"}"#, r"{a\: b: \}}"),
             (map_of(DataType::Utf8, list_of(DataType::Int8)), r#"{"a": [1], "b": []}"#, "{a: [1], b: []}"),
             (pair, r#"{"p": 1, "q": "00ff"}"#, "{p: 1, q: 00ff}"),
         ] {

@@ -36,7 +36,6 @@ pub struct Slice {
     pub file: String,
     /// Its number in the file, and the digest of its good rows.
     pub name: String,
-    pub format_1_name: Option<String>,
     /// Its good rows, in the batch.
     pub rows: Range<usize>,
 }
@@ -79,10 +78,10 @@ struct Batcher {
 }
 
 impl Batcher {
-    fn new(plan: &Plan, needs_format_1_names: bool) -> Self {
+    fn new(plan: &Plan) -> Self {
         Self {
             max_bytes: SLICE_BYTES / if plan.stores(Storage::Exact) { EXACT_GROWTH } else { 1 },
-            hasher: RowHasher::new(plan.digest(), needs_format_1_names),
+            hasher: RowHasher::new(plan.digest()),
             number: 0,
             open: OpenSlice::default(),
             next: Batch::default(),
@@ -128,8 +127,7 @@ impl Batcher {
     }
 
     fn end_slice(&mut self, file: &str) -> Result<()> {
-        let (OpenSlice { mut rows, hashes, .. }, format_1_name) =
-            (std::mem::take(&mut self.open), self.hasher.format_1_name());
+        let OpenSlice { mut rows, hashes, .. } = std::mem::take(&mut self.open);
         self.number += 1;
         rows.retain(|rows| rows.num_rows() > 0);
         let Some(first) = rows.first() else { return Ok(()) };
@@ -140,7 +138,7 @@ impl Batcher {
         let name = format!("{} {:x}", self.number, hashes.iter().copied().fold(0, u64::wrapping_add));
         let (start, end) = (self.next.hashes.len(), self.next.hashes.len() + hashes.len());
         self.next.hashes.extend(hashes);
-        self.next.slices.push(Slice { file: file.to_owned(), name, format_1_name, rows: start..end });
+        self.next.slices.push(Slice { file: file.to_owned(), name, rows: start..end });
         self.waiting_bytes += rows.iter().map(size_of).sum::<usize>();
         self.waiting.append(&mut rows);
         if self.waiting_bytes >= BATCH_BYTES || end >= BATCH_ROWS || self.next.slices.len() >= BATCH_SLICES {

@@ -10,7 +10,7 @@ fn csv(ids: Range<usize>) -> String {
 /// Every `bad`-th row is set aside.
 fn batches(files: &[String], bad: usize) -> Vec<Batch> {
     let plan = plan_of(&Default::default(), &csv(0..1), None).unwrap();
-    let (mut batcher, mut batches) = (Batcher::new(&plan, false), Vec::new());
+    let (mut batcher, mut batches) = (Batcher::new(&plan), Vec::new());
     for file in files {
         for chunk in chunks_of(file.as_bytes()).unwrap() {
             let is_good =

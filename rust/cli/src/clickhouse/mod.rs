@@ -1,6 +1,7 @@
 //! All that the importer knows of ClickHouse.
 
 mod client;
+pub mod engine;
 pub mod official;
 mod profile;
 mod reply;
@@ -8,6 +9,7 @@ mod servers;
 mod session;
 pub mod table;
 pub mod types;
+pub mod views;
 
 pub use client::{Client, Functions, Request};
 pub use reply::Refusal;

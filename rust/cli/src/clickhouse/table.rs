@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 
+use super::engine::Engine;
 use super::types::split_type;
 use super::{Client, Refusal, identifier, literal};
 
@@ -62,9 +63,7 @@ impl fmt::Display for TableName {
 
 #[derive(Clone, Default)]
 pub struct Table {
-    pub engine: String,
-    /// The engine with its arguments, keys and settings.
-    pub definition: String,
+    pub engine: Engine,
     pub partition_key: Vec<String>,
     pub sorting_key: Vec<String>,
     pub columns: Vec<TableColumn>,
@@ -90,9 +89,10 @@ pub struct TableColumn {
 impl Table {
     pub fn describe(client: &Client, name: &TableName) -> Result<Option<Self>> {
         let Some(mut table) = Self::describe_alone(client, name, str::to_owned)? else { return Ok(None) };
-        if table.engine == "Distributed" {
-            let name = TableName { database: table.argument(1), table: table.argument(2) };
-            let cluster = literal(&table.argument(0));
+        if let Some(distribution) = table.engine.distribution() {
+            let name =
+                TableName { database: distribution.database.clone(), table: distribution.table.clone() };
+            let cluster = literal(&distribution.cluster);
             let on_a_shard =
                 |sql: &str| format!("SELECT * FROM cluster({cluster}, view({sql})) WHERE _shard_num = 1");
             let here = if name.database.is_empty() {
@@ -116,52 +116,9 @@ impl Table {
         self.shard.as_ref().map_or(self, |(_, shard)| shard)
     }
 
-    /// An argument of the engine, and for a string its value.
-    pub fn argument(&self, index: usize) -> String {
-        let argument = self.split_definition().0.get(index).copied().unwrap_or_default();
-        match argument.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
-            Some(text) => {
-                text.split("\\\\").map(|part| part.replace("\\'", "'")).collect::<Vec<_>>().join("\\")
-            }
-            None => argument.to_owned(),
-        }
-    }
-
-    /// The engine's arguments, and the clauses after them.
-    pub fn split_definition(&self) -> (Vec<&str>, &str) {
-        let rest = &self.definition[self.engine.len()..];
-        if !rest.starts_with('(') {
-            return (Vec::new(), rest);
-        }
-        let arguments = split_type(rest).1;
-        // The server writes them with a comma and a space between.
-        let length = arguments.join(", ").len() + "()".len();
-        (arguments, &rest[length..])
-    }
-
-    pub fn is_replicated(&self) -> bool {
-        self.engine.starts_with("Replicated")
-    }
-
-    /// ClickHouse Cloud's kind of replicated table.
-    pub fn is_shared(&self) -> bool {
-        self.engine.starts_with("Shared")
-    }
-
-    /// The engine's name without `Replicated` or `Shared`.
-    pub fn family(&self) -> &str {
-        self.engine.trim_start_matches("Replicated").trim_start_matches("Shared")
-    }
-
-    /// The engine's arguments without its place in Keeper.
-    pub fn family_arguments(&self) -> Vec<&str> {
-        let skipped = if self.family() == self.engine { 0 } else { 2 };
-        self.split_definition().0.into_iter().skip(skipped).collect()
-    }
-
-    /// Whether it makes one row of those that have the same sorting key.
+    /// Whether merges combine rows with equal keys.
     pub fn merges_rows(&self) -> bool {
-        self.engine.ends_with("MergeTree") && self.family() != "MergeTree"
+        self.engine.aggregates() || self.engine.drops_rows()
     }
 
     /// Whether a column is itself a part of the sorting key or the partition key.
@@ -177,9 +134,9 @@ impl Table {
         self.columns.iter().filter(|column| column.is_writable)
     }
 
-    pub fn all_views(&self) -> String {
-        let views = self.views.iter().chain(self.shard.iter().flat_map(|(_, shard)| &shard.views));
-        views.map(String::as_str).collect::<Vec<_>>().join(", ")
+    /// With those of the table behind it.
+    pub fn all_views(&self) -> Vec<String> {
+        self.views.iter().chain(self.shard.iter().flat_map(|(_, shard)| &shard.views)).cloned().collect()
     }
 
     fn describe_alone(
@@ -209,9 +166,7 @@ impl Table {
             }
         };
         Ok(Some(Self {
-            // A view has no engine of its own to show.
-            definition: if definition.starts_with(&engine) { definition } else { engine.clone() },
-            engine,
+            engine: Engine::parse(&engine, &definition),
             partition_key: key_parts(&partition_key),
             sorting_key: key_parts(&sorting_key),
             columns: client.rows(&place(&sql))?.into_iter().map(column).collect(),
@@ -256,19 +211,6 @@ mod tests {
         assert_eq!(key_parts("a, b"), key_parts("tuple(a, b)"));
         assert_eq!(key_parts("(a + 1) % 2"), ["(a + 1) % 2"]);
         assert!(key_parts("").is_empty() && key_parts("tuple()").is_empty());
-    }
-
-    #[test]
-    fn definitions() {
-        let table = |engine: &str, rest: &str| Table {
-            engine: engine.into(),
-            definition: format!("{engine}{rest}"),
-            ..Table::default()
-        };
-        assert_eq!(table("MergeTree", " ORDER BY (a, b)").split_definition(), (vec![], " ORDER BY (a, b)"));
-        let replicated = table("ReplicatedSummingMergeTree", r"('/it\'s\\', '{replica}', (a, b)) ORDER BY c");
-        assert_eq!(replicated.split_definition().1, " ORDER BY c");
-        assert_eq!([replicated.argument(0), replicated.argument(2)], [r"/it's\", "(a, b)"]);
     }
 
     #[test]

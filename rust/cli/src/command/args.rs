@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, ValueEnum};
+use clap::{Arg, Args, Parser, ValueEnum};
 use presto_sketch::config;
+use presto_sketch_loader::range::DayRange;
 use presto_sketches::{Precision, QType};
 
 use crate::kinds::{SketchColumns, flags};
@@ -31,7 +32,8 @@ pub enum Command {
     ///
     /// It prints each day that differs, and the commands that repair it. Exit status: 0 if they are equal, and 1 if not.
     #[command(
-        after_help = "Example:\n  presto-sketch verify exports/ --table uniques --hll users --days 2024-03-01.."
+        after_help = "Example:\n  presto-sketch verify exports/ --table uniques --hll users --days 2024-03-01..",
+        mut_args = for_verify
     )]
     Verify(Box<Verify>),
     /// Write a table as Parquet for Presto, Trino and Athena, and print their CREATE TABLE statement
@@ -109,14 +111,14 @@ pub struct Import {
     /// Add the source's new columns and struct fields to the table
     #[arg(long, help_heading = TABLE)]
     pub add_columns: bool,
-    /// The partition key of a new table, such as dt [default: by month for Hive date folders and lakes]
+    /// The partition key of a new table, such as dt [default: by month, for a stated day or a lake]
     #[arg(long, value_name = "EXPRESSION", help_heading = TABLE)]
     pub partition_by: Option<String>,
     /// Create a Distributed table, over a replicated TABLE_local on each server of this cluster. With
     /// --on-server, every server in the cluster reads a share of the files
     #[arg(long, value_name = "NAME", help_heading = TABLE)]
     pub cluster: Option<String>,
-    /// The sorting key of a new MergeTree [default: the Hive partition columns]
+    /// The sorting key of a new MergeTree [default: the day's columns]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',', conflicts_with = "key", help_heading = TABLE)]
     pub order_by: Vec<String>,
     /// The format of dates in text, such as %d/%m/%Y, if day and month cannot be told apart
@@ -166,9 +168,6 @@ pub struct Import {
 
 #[derive(Args)]
 pub struct Verify {
-    /// Check only these days: values or ranges, such as 2024-03-01..2024-03-31 or dt=2024-03-01..
-    #[arg(long, value_name = "DAY,…", value_delimiter = ',')]
-    pub days: Vec<String>,
     /// Check only the days that the source holds
     #[arg(long)]
     pub source_days: bool,
@@ -181,21 +180,43 @@ pub struct Rules {
     /// Replace each day whose rows differ from the source's. Days that are not in the source are left alone
     #[arg(long)]
     pub replace: bool,
-    /// The columns that identify a day, or '' for none [default: the Hive partition columns, or the only date column]
+    /// The columns that make a day, or '' if the table is one day [default: as in earlier imports, or the Hive partition
+    /// columns]
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub replace_by: Option<Vec<String>>,
-    /// Also remove the days that are gone from the folder or lake
-    #[arg(long, requires = "replace", conflicts_with = "query")]
+    /// Take only these days, in which the source is complete: all, or values and ranges such as 2024-03-01..2024-03-31
+    /// and dt=2024-03-01..
+    #[arg(long, value_name = "DAY,…")]
+    pub days: Vec<String>,
+    /// Also remove the days that are gone from the folder or lake, or that the source lacks within --days
+    #[arg(long, requires = "replace")]
     pub delete: bool,
-    /// Empty and refill the tables of materialized views after a day is replaced or removed
-    #[arg(long, requires = "replace")]
-    pub rebuild_views: bool,
-    /// Replace a day even if that brings back deleted rows, removes other writers' rows or leaves views out of date
-    #[arg(long, requires = "replace")]
+    /// Within --days, go on even if that loses many rows, brings back deleted ones, removes rows with no load id or
+    /// leaves views out of date
+    #[arg(long)]
     pub force: bool,
-    /// Add the rows of a new file or query to days that are already loaded. Also needed for a table that cannot have a ledger
+    /// Add the rows of a new file or query to days that have rows already. Also needed for a table that cannot have a
+    /// ledger, or whose engine drops rows
     #[arg(long, conflicts_with = "replace")]
     pub append: bool,
+}
+
+/// `verify` takes the flags that write, so that both commands can share their arguments, but does not list them.
+fn for_verify(argument: Arg) -> Arg {
+    match argument.get_id().as_str() {
+        "replace" | "delete" | "force" | "append" | "add_columns" | "partition_by" | "order_by"
+        | "dry_run" => argument.hide(true),
+        "table" => argument.help("The table"),
+        "cluster" => {
+            argument.help("With --on-server, every server in this cluster reads a share of the files")
+        }
+        "on_server" => argument.help("Let ClickHouse read Parquet on S3, or an Iceberg or Delta table"),
+        "rejects" => {
+            argument.help("Count bad rows, instead of stopping at the first. The file is not written")
+        }
+        "days" => argument.help("Check only these days: values or ranges, such as 2024-03-01..2024-03-31"),
+        _ => argument,
+    }
 }
 
 #[derive(Args)]
@@ -353,7 +374,7 @@ fn escape(text: &str) -> Result<config::Escape, &'static str> {
 }
 
 impl Import {
-    pub fn into_config(self) -> Result<config::Import> {
+    pub fn into_config(self, arguments: config::Arguments) -> Result<config::Import> {
         let Self {
             sources,
             table,
@@ -367,7 +388,7 @@ impl Import {
             max,
             types,
             add_columns,
-            rules: Rules { replace, replace_by, delete, rebuild_views, force, append },
+            rules: Rules { replace, replace_by, days, delete, force, append },
             partition_by,
             cluster,
             order_by,
@@ -387,45 +408,36 @@ impl Import {
             presto,
         } = self;
         let replace_by = replace_by.map(|names| names.into_iter().filter(|name| !name.is_empty()).collect());
+        let days = (!days.is_empty()).then(|| days.join(",").parse::<DayRange>());
+        let days = days.transpose().map_err(|error| config::Usage(error.0))?;
         Ok(config::Import {
             input: presto.into_config()?.map_or(config::Input::Paths(sources), config::Input::Query),
             reading: config::Reading { columns, date_format, decimal_mark, time_zone, encoding, escape },
             mapping: config::Mapping { sketches, skip, key, sum, min, max, fold },
-            table: config::Table {
-                name: table,
-                database,
-                order_by,
-                partition_by,
-                cluster,
-                types,
-                add_columns,
-            },
+            table: config::Table { name: table, database, order_by, partition_by, cluster, types },
             server: server.into_config()?,
-            rules: config::Rules { replace, replace_by, delete, rebuild_views, force, append },
+            policy: config::Policy {
+                replace,
+                replace_by,
+                delete,
+                force,
+                append,
+                days,
+                add_columns,
+                is_dry_run: dry_run,
+            },
             on_server,
             role_arn,
             newest_metadata,
             rejects,
-            dry_run,
+            arguments,
         })
     }
 }
 
 impl Verify {
-    pub fn into_config(self) -> Result<config::Verify> {
-        let Self { days, source_days, import } = self;
-        let mut words = env::args_os().map(|word| word.to_string_lossy().into_owned()).skip(2);
-        let mut command =
-            vec!["presto-sketch".to_owned(), "import".to_owned(), "--replace".into(), "--force".into()];
-        while let Some(word) = words.next() {
-            match word.as_str() {
-                "--days" => _ = words.next(),
-                "--source-days" | "--json" | "--dry-run" | "--append" | "--replace" | "--force" => {}
-                _ => command.extend((!word.starts_with("--days=")).then_some(word)),
-            }
-        }
-        let import_command = shlex::try_join(command.iter().map(String::as_str))?;
-        Ok(config::Verify { import: import.into_config()?, days, source_days, import_command })
+    pub fn into_config(self, arguments: config::Arguments) -> Result<config::Verify> {
+        Ok(config::Verify { import: self.import.into_config(arguments)?, source_days: self.source_days })
     }
 }
 

@@ -1,6 +1,7 @@
 //! `presto-sketch`: moves Presto's sketches into and out of ClickHouse, and inspects or merges them with no server.
 
 mod args;
+mod arguments;
 mod kinds;
 
 use std::io::{self, Write};
@@ -8,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches};
 use presto_sketch::config::Usage;
 use presto_sketch::{install, offline};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -18,7 +19,7 @@ use args::{Command, Encoding};
 
 fn main() -> ExitCode {
     let mut status = ExitCode::SUCCESS;
-    let Err(error) = run(Command::parse(), &mut status) else { return status };
+    let Err(error) = run(&mut status) else { return status };
     // The reader of our output has all that it wants, as in `inspect | head`.
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
         return status;
@@ -27,17 +28,30 @@ fn main() -> ExitCode {
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }
 
-fn run(command: Command, status: &mut ExitCode) -> Result<()> {
+fn run(status: &mut ExitCode) -> Result<()> {
+    let matches = Command::command().get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let arguments =
+        || matches.subcommand().map(|(_, matches)| arguments::of_import(matches)).unwrap_or_default();
     let output = match command {
         Command::Import(options) => {
             end_between_writes()?;
             let as_json = options.json;
-            let summary = presto_sketch::import(&options.into_config()?)?;
-            if as_json { serde_json::to_string(&summary)? + "\n" } else { summary.to_string() }.into_bytes()
+            let summary = presto_sketch::import(&options.into_config(arguments())?)?;
+            if let Some(failure) = summary.failure() {
+                *status = ExitCode::FAILURE;
+                eprintln!("error: {failure}");
+            }
+            match as_json {
+                true => serde_json::to_string(&summary)? + "\n",
+                false if summary.is_held_back() => String::new(),
+                false => summary.to_string(),
+            }
+            .into_bytes()
         }
         Command::Verify(options) => {
             let as_json = options.import.json;
-            let report = presto_sketch::verify(&options.into_config()?)?;
+            let report = presto_sketch::verify(&options.into_config(arguments())?)?;
             *status = ExitCode::from(u8::from(!report.equal));
             if as_json { serde_json::to_string(&report)? + "\n" } else { report.to_string() }.into_bytes()
         }

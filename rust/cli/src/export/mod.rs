@@ -19,6 +19,7 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use crate::clickhouse::Client;
+use crate::clickhouse::engine::Family;
 use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::config::{Export, Usage};
 use crate::plan::LoadColumn;
@@ -109,7 +110,7 @@ pub fn export(config: &Export) -> Result<Exported> {
 /// Whether it takes FINAL, which a read-only user must ask for in the query.
 fn merges_rows(client: &Client, name: &TableName, table: &Table) -> bool {
     let probe = || client.rows::<(u8,)>(&format!("SELECT 1 FROM {name} FINAL LIMIT 0")).is_ok();
-    table.storage().merges_rows() || table.engine == "MaterializedView" && probe()
+    table.storage().merges_rows() || table.engine.family == Family::MaterializedView && probe()
 }
 
 /// With the partition columns last, as Hive wants them.

@@ -1,84 +1,89 @@
 //! Has the server compare some days' rows in the source with those in the table, in any order and after merging.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
+use presto_sketch_loader::facts::{Candidates, Comparison, TableRows};
+use presto_sketch_loader::ids::LoadId;
+use presto_sketch_loader::source::Share;
 
-use super::destination::Destination;
-use super::session::Session;
-use super::source::{Reader, Share, Wanted};
-use super::stage::{self, Extent, Stage};
 use super::unite::united;
-use crate::clickhouse::{identifier, literals, official};
-use crate::plan::{Column, Plan, Storage};
+use crate::clickhouse::{identifier, literal, literals, official};
+use crate::destination::{Destination, Extent, Stage};
+use crate::opened::Opened;
+use crate::plan::{Change, Column, Plan, Storage};
 
-pub struct Comparison {
-    /// The table days whose rows are the same, with how many rows each has once merged.
-    pub same: BTreeMap<String, u64>,
-    /// False if no row of the table has the values of one in the source. It is found only for an emptied table.
-    pub has_common_rows: bool,
-}
-
+/// The source's rows go into a staging table, so that they are converted and merged as the table's were.
 pub fn compare(
-    session: &Session,
-    reader: &dyn Reader,
-    wanted: &Wanted,
-    days: &BTreeSet<String>,
+    table: &Destination,
+    opened: &Opened<'_>,
+    Candidates { wanted, days, with_unmarked, late }: &Candidates,
+    rows: &TableRows,
     extent: Extent,
-) -> Result<Comparison> {
-    let (table, plan, stage) = (&session.table, reader.plan(), Stage::create(&session.table, extent)?);
-    stage::fill(&stage.table, reader, wanted, || Ok(fastrand::u64(..)))?;
+) -> Result<BTreeMap<String, Comparison>> {
+    let plan = &opened.target.plan;
+    let stage = Stage::create(table, extent)?;
+    if let Some(alteration) = opened.target.alteration() {
+        table.client.execute(&alteration.statement(&stage.table.storage.to_string(), true))?;
+    }
+    opened.read(wanted, &stage.table, &mut |block| {
+        let portions = block.portions(|piece| wanted.has(&piece.file, &piece.day));
+        portions.iter().try_for_each(|portion| (block.write)(LoadId(fastrand::u64(..)), portion))
+    })?;
 
-    let (day, merges_rows) = (plan.days.of_table_row(), table.table.storage().merges_rows());
-    let (hash, modifier) = (hash_of(plan, plan.stored()), if merges_rows { "FINAL" } else { "" });
-    let totals = |of: &Destination, condition: &str| {
+    let day = plan.days.of_table_row();
+    let merges_rows = table.table.storage().merges_rows();
+    let totals = |of: &Destination, aliases: &str, condition: &str| {
+        let (hash, modifier) = (hash_of(plan), if merges_rows { "FINAL" } else { "" });
         let sql = format!(
-            "SELECT {day} AS _presto_day, count(), sum({hash}) FROM {} {modifier} WHERE {condition} GROUP BY ALL",
+            "{aliases} SELECT {day} AS _presto_day, count(), sum({hash}) FROM {} {modifier} WHERE {condition} \
+             GROUP BY _presto_day",
             of.storage
         );
         let mut totals = BTreeMap::<String, Share>::new();
         for (_, day, rows, digest) in of.on_shards::<(u32, String, u64, u64)>(&sql)? {
-            let total = totals.entry(day).or_default();
-            *total = [*total, Share { rows, digest }].into_iter().sum();
+            *totals.entry(day).or_default() += Share { rows, digest };
         }
         anyhow::Ok(totals)
     };
-    let in_partitions = format!("_partition_id IN {}", literals(session.state.partitions(days)));
-    let in_days = format!("{day} IN {}", literals(days));
-    let adopted = session.is_in_adopted(days);
     let is_loaded = match table.column {
         Some(_) if !merges_rows => {
-            format!("(_load != 0 OR {adopted}) AND NOT ({})", session.is_late())
+            format!(
+                "(_load != 0 OR {day} IN {}) AND NOT ({})",
+                literals(with_unmarked),
+                table.is_one_of(late)
+            )
         }
         _ => "1".to_owned(),
     };
+    let partitions = literals(days.iter().flat_map(|day| &rows.of(day).partitions));
     // With AND for `if`, 25.8 splits the condition, and then fails on a part from before the hidden column.
-    let (ours, theirs) = (
-        totals(&stage.table, "1")?,
-        totals(table, &format!("{in_partitions} AND if({in_days}, {is_loaded}, 0)"))?,
-    );
+    let condition =
+        format!("_partition_id IN {partitions} AND if({day} IN {}, {is_loaded}, 0)", literals(days));
+    let source = totals(&stage.table, "", "1")?;
+    let stored = totals(table, &as_if_altered(plan), &condition)?;
+    let comparison = |day: &String| match source.get(day) {
+        Some(total) if stored.get(day) == Some(total) => Comparison::Equal(total.rows),
+        _ => Comparison::Different,
+    };
+    Ok(days.iter().map(|day| (day.clone(), comparison(day))).collect())
+}
 
-    let values = hash_of(
-        plan,
-        plan.stored()
-            .filter(|it| it.storage().is_none() && (!merges_rows || table.table.storage().is_key(&it.name))),
-    );
-    let common = format!(
-        "SELECT 1 FROM {} WHERE {values} IN (SELECT {values} FROM {} WHERE {in_days}) LIMIT 1",
-        stage.table.storage, table.name
-    );
-    Ok(Comparison {
-        same: ours
-            .into_iter()
-            .filter(|(day, it)| theirs.get(day) == Some(it))
-            .map(|(day, it)| (day, it.rows))
-            .collect(),
-        has_common_rows: session.former_rows.is_none() || table.client.value::<u8>(&common)?.is_some(),
-    })
+/// A WITH clause that gives the table's rows the columns and fields that the table is about to gain.
+fn as_if_altered(plan: &Plan) -> String {
+    let alias = |column: &Column| {
+        let (name, type_name) = (identifier(&column.name), literal(&column.column_type.name));
+        Some(match column.change? {
+            Change::Add => format!("materialize(defaultValueOfTypeName({type_name})) AS {name}"),
+            Change::Modify => format!("CAST({name}, {type_name}) AS {name}"),
+        })
+    };
+    let aliases: Vec<String> = plan.stored().filter_map(alias).collect();
+    if aliases.is_empty() { String::new() } else { format!("WITH {}", aliases.join(", ")) }
 }
 
 /// SQL for a hash of a row, which does not depend on the order in which its states were merged.
-fn hash_of<'a>(plan: &Plan, columns: impl Iterator<Item = &'a Column>) -> String {
+fn hash_of(plan: &Plan) -> String {
     let value = |column: &Column| {
         let name = identifier(&column.name);
         match column.storage() {
@@ -100,5 +105,5 @@ fn hash_of<'a>(plan: &Plan, columns: impl Iterator<Item = &'a Column>) -> String
             _ => format!(", toString(tuple({name}))"),
         }
     };
-    format!("sipHash64(tuple(materialize(0){}))", columns.map(value).collect::<String>())
+    format!("sipHash64(tuple(materialize(0){}))", plan.stored().map(value).collect::<String>())
 }

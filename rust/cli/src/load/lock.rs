@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use std::{fs, process};
 
 use anyhow::{Result, bail};
+use presto_sketch_loader::ledger::Row;
 use serde::{Deserialize, Serialize};
 
 use super::store::Store;
@@ -45,9 +46,9 @@ impl Lock {
             }
             store.client.retry.run(|| claimant.write(true))?;
             if !std::mem::replace(&mut has_said, true) {
-                eprintln!("Waiting for another import into this table to end.");
+                eprintln!("Waiting for another import or migration of this table to end.");
             }
-            // Two that stepped back together must not come forward together.
+            // Wait a random time, so that two imports do not collide again.
             while {
                 thread::sleep(Duration::from_millis(fastrand::u64(50..500)));
                 claimant.has_rival()?
@@ -99,7 +100,9 @@ impl Claimant {
     fn write(&mut self, is_over: bool) -> Result<()> {
         self.writes += 1;
         let claim = Claim { machine: machine().unwrap_or_default(), process: process::id(), is_over };
-        self.store.write(&[("run", self.name.clone(), serde_json::to_string(&claim)?)], self.writes)
+        let row =
+            Row { kind: "run".to_owned(), name: self.name.clone(), facts: serde_json::to_string(&claim)? };
+        self.store.write(&[row], self.writes)
     }
 
     fn has_rival(&self) -> Result<bool> {

@@ -1,39 +1,69 @@
-//! The last stage: keeps a table equal to its source.
+//! The last stage: gives the loader its facts about ClickHouse and the source, and carries out its steps.
 //!
-//! Every row says which load wrote it, in a hidden column, and a ledger lists the files that were loaded. A run
-//! compares the source's files, the ledger and the loads that the table holds. It adds what is new, passes over what is
-//! known, and stops before writing if a day that it has loaded is now different, unless it is told to restate it.
+//! The rules are in the crate `presto-sketch-loader`. Nothing here decides anything.
 
-mod append;
-mod changes;
-mod codecs;
+mod commands;
 mod compare;
-mod destination;
+mod count;
+mod describe;
+mod hold;
 mod inherit;
-mod insert;
-mod ledger;
 mod lock;
-mod prepare;
-mod receipt;
-mod replica;
-mod restate;
-mod rules;
-mod run;
-mod session;
-mod source;
-mod stage;
-mod state;
+mod mutation;
+mod queries;
 mod store;
 mod unite;
-mod views;
 
-pub use codecs::Codecs;
-pub use destination::{Destination, Unsuitable};
-pub use insert::Insert;
-pub use prepare::{add_constraints, alter_statements};
-pub use receipt::Receipt;
-pub use rules::first_few;
-pub use run::{Files, Loader, NO_STATED_DAY, states_a_day};
-pub use source::{Block, ListedFile, Listing, Piece, Reader, Scans, Share, Wanted, is_wanted};
-pub use stage::Stage;
-pub use views::{View, all_views};
+use anyhow::{Context, Result};
+
+use crate::clickhouse::Client;
+use crate::clickhouse::table::TableName;
+use crate::config::Import;
+use crate::destination::{Destination, Stage};
+use crate::find::Finding;
+use crate::opened::Opened;
+use crate::warnings::Warnings;
+pub use hold::{Hold, recorded_days};
+
+/// What one run works on.
+pub struct World<'a> {
+    client: Client,
+    config: &'a Import,
+    name: &'a TableName,
+    warnings: &'a Warnings,
+    /// It outlasts the run, since a stream can be read only once.
+    finding: &'a mut Option<Finding>,
+    pub opened: Option<Opened<'a>>,
+    /// `None` while it is missing.
+    table: Option<Destination>,
+    /// It is dropped before the lock is given up.
+    stage: Option<Stage>,
+    /// `None` if the table has no ledger.
+    hold: Option<Hold>,
+}
+
+impl<'a> World<'a> {
+    /// `client` must keep to one server.
+    pub fn new(
+        client: Client,
+        config: &'a Import,
+        name: &'a TableName,
+        finding: &'a mut Option<Finding>,
+        warnings: &'a Warnings,
+    ) -> Self {
+        Self { client, config, name, warnings, finding, opened: None, table: None, stage: None, hold: None }
+    }
+
+    pub fn table(&self) -> Result<&Destination> {
+        self.table.as_ref().context("the table is gone")
+    }
+
+    fn opened(&self) -> Result<&Opened<'a>> {
+        self.opened.as_ref().context("no file is open")
+    }
+
+    /// Must pass just before each write.
+    fn check_lock(&self) -> Result<()> {
+        self.hold.as_ref().map_or(Ok(()), Hold::check)
+    }
+}

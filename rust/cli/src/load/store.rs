@@ -1,12 +1,12 @@
 //! The ledger's own table. Its format is stored data: every later release must read it.
 
 use anyhow::{Context, Result, bail};
+use presto_sketch_loader::ledger::{Edits, Ledger, Row};
 use serde::de::DeserializeOwned;
 
-use super::destination::Destination;
-use super::replica;
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Request, literal};
+use crate::destination::{Destination, replica};
 use crate::retry::{Cause, Transient};
 
 pub const PREFIX: &str = "_presto_ledger_";
@@ -22,6 +22,11 @@ pub struct Store {
     pub client: Client,
     pub name: TableName,
     table: Table,
+}
+
+pub struct Overview {
+    pub last_step: u64,
+    pub has_format_1_records: bool,
 }
 
 impl Store {
@@ -42,7 +47,7 @@ impl Store {
             return Ok(Some(found));
         }
         // It is replicated wherever the table can be reached through another server.
-        let engine = if !(table.is_replicated() || shards.is_some() && client.has_keeper()?) {
+        let engine = if !(table.engine.keeper_path().is_some() || shards.is_some() && client.has_keeper()?) {
             "ReplacingMergeTree(step)".to_owned()
         } else if client.is_replicated_database(&name.database)? {
             "ReplicatedReplacingMergeTree(step)".to_owned()
@@ -69,11 +74,36 @@ impl Store {
         })
     }
 
-    pub fn last_step(&self) -> Result<u64> {
-        Ok(self
+    pub fn overview(&self) -> Result<Overview> {
+        let sql = format!("SELECT max(step), countIf(kind = 'piece') FROM {} WHERE kind != 'run'", self.name);
+        let (last_step, pieces): (u64, u64) = self.client.rows(&sql)?.pop().unwrap_or_default();
+        Ok(Overview { last_step, has_format_1_records: pieces > 0 })
+    }
+
+    /// `owner` is a table's identity. It is the name of that table's header, and starts the names of its other records.
+    pub fn ledger(&self, owner: &str) -> Result<Ledger> {
+        let sql = format!(
+            "SELECT kind, substring(name, {}), facts FROM {} FINAL \
+             WHERE kind IN ('table', 'file', 'day', 'load') AND startsWith(name, {}) AND facts != ''",
+            owner.len() + 2,
+            self.name,
+            literal(owner)
+        );
+        let rows: Vec<Row> = self
             .client
-            .value(&format!("SELECT max(step) FROM {} WHERE kind != 'run'", self.name))?
-            .unwrap_or(0))
+            .rows(&sql)?
+            .into_iter()
+            .map(|(kind, name, facts)| Row { kind, name, facts })
+            .collect();
+        Ledger::from_rows(&rows).with_context(|| format!("cannot read the ledger {}", self.name))
+    }
+
+    pub fn save(&self, owner: &str, edits: &Edits, step: u64) -> Result<()> {
+        let stored = |Row { kind, name, facts }| {
+            let name = if kind == "table" { owner.to_owned() } else { format!("{owner} {name}") };
+            Row { kind, name, facts }
+        };
+        self.write(&edits.rows()?.into_iter().map(stored).collect::<Vec<_>>(), step)
     }
 
     /// Each record's name and facts.
@@ -87,10 +117,9 @@ impl Store {
         records.with_context(|| format!("{} has a malformed {kind} row", self.name))
     }
 
-    /// Writes each kind, name and facts, or none. Tries once, since only its caller knows whether it may still write.
-    pub fn write(&self, records: &[(&str, String, String)], step: u64) -> Result<()> {
-        let columns =
-            |(kind, name, facts): &(&str, String, String)| serde_json::to_string(&(kind, name, facts, step));
+    /// Writes all the rows, or none. Tries once, since only its caller knows whether it may still write.
+    pub fn write(&self, records: &[Row], step: u64) -> Result<()> {
+        let columns = |Row { kind, name, facts }: &Row| serde_json::to_string(&(kind, name, facts, step));
         let lines = records.iter().map(columns).collect::<Result<Vec<_>, _>>()?.join("\n");
         let sql = format!("INSERT INTO {} (kind, name, facts, step) FORMAT JSONCompactEachRow", self.name);
         let mut settings = self.client.if_allowed(&[("input_format_parallel_parsing", "0")]);
@@ -117,7 +146,7 @@ fn check_first_shard(client: &Client, database: &str) -> Result<()> {
 /// The ledger's path and this replica's name, as SQL.
 fn place_in_keeper(destination: &Destination, ledger: &TableName) -> Result<(String, String)> {
     let Destination { client, name, table, .. } = destination;
-    let place = match table.is_replicated() {
+    let place = match table.engine.keeper_path().is_some() {
         true => "zookeeper_path || '_presto_ledger', replica_name FROM system.replicas",
         // A table that was created ON CLUSTER has the same UUID on every server.
         false => "'/presto_sketch/ledgers/' || toString(uuid), toString(serverUUID()) FROM system.tables",
@@ -144,7 +173,7 @@ fn path_elsewhere(destination: &Destination, ledger: &TableName, new_path: &str)
     if let Some(shards) = shards {
         return client.value(&query(&shards.cluster, "1"));
     }
-    if !table.definition.contains("{uuid}") {
+    if !table.engine.keeper_path().is_some_and(|path| path.contains("{uuid}")) {
         return Ok(None);
     }
     // Only ON CLUSTER makes such a table, but nothing says which cluster it was. Some may not let this user in.

@@ -4,14 +4,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use presto_sketch_loader::ids::{RUN_SHIFT, RunId};
 use presto_sketches_official::sql;
 
-use super::destination::{Destination, RUN_SHIFT};
-use super::session::Session;
-use super::stage::NEEDS_KEEPER;
-use crate::clickhouse::{Request, identifier, literal};
+use super::mutation::Mutation;
+use crate::clickhouse::{identifier, literal};
+use crate::destination::{Destination, NEEDS_KEEPER};
 use crate::plan::{Column, LoadColumn, Plan, Role, Storage, prefix};
-use crate::warnings::Warnings;
 
 /// So that a night's work follows its own rows and not the table's, a partition is rewritten whole only if it has at most
 /// this many keys for each new row. A month of equal days does. In a larger one, only the new parts are rewritten.
@@ -23,37 +22,41 @@ pub fn united(column: &Column, plan: &Plan, condition: &str) -> Option<String> {
     let Role::Sketch { kind, storage: Storage::Collected(_), .. } = column.role else { return None };
     let sketches =
         format!("arraySort(if({condition}, finalizeAggregation({}), []))", identifier(&column.name));
-    let has_helper = plan.functions.has_unions && !plan.functions.is_patched;
-    has_helper.then(|| sql::call(&format!("'{}UnionMerge'", prefix(kind)), "[]", &sketches))
+    plan.can_unite().then(|| sql::call(&format!("'{}UnionMerge'", prefix(kind)), "[]", &sketches))
 }
 
-/// The rows are in the table already, so a failure here is only a warning.
-pub fn unite(session: &Session, plan: &Plan, runs: &BTreeSet<u64>, warnings: &Warnings) {
-    let table = &session.table;
-    if plan.stored().all(|it| united(it, plan, "1").is_none()) || table.column != Some(LoadColumn::Counts) {
-        return;
+/// `check_lock` must pass just before each write.
+pub fn unite(
+    table: &Destination,
+    plan: &Plan,
+    runs: &BTreeSet<RunId>,
+    check_lock: &dyn Fn() -> Result<()>,
+) -> Result<()> {
+    if table.column != Some(LoadColumn::Counts) {
+        return Ok(());
     }
-    let outcome = partitions_with_repeats(table, runs).and_then(|partitions| {
-        partitions.iter().try_for_each(|(id, &is_small)| {
-            unite_partition(session, plan, id, (!is_small).then(|| table.is_of_runs(runs.clone())))
-        })
-    });
-    if let Err(error) = outcome {
-        warnings.add(format!(
-            "{} has all its rows, but still keeps several sketches for a key: {error:#}",
-            table.name
-        ));
+    let table = Destination { client: table.client.for_long_statements(&[]), ..table.clone() };
+    for (id, is_small) in partitions_with_repeats(&table, runs)? {
+        check_lock()?;
+        if is_small {
+            let on_cluster = table.on_cluster()?.context(NEEDS_KEEPER)?;
+            let sql =
+                format!("OPTIMIZE TABLE {}{on_cluster} PARTITION ID {} FINAL", table.storage, literal(&id));
+            table.client.execute(&sql)?;
+        }
+        let only = if is_small { "1".to_owned() } else { table.is_of_runs(runs) };
+        unite_partition(&table, plan, id, &only, check_lock)?;
     }
+    Ok(())
 }
 
 /// Those in which these runs have written to a key that has other source rows too, and whether each is small enough to
 /// rewrite. No sketch is read.
-fn partitions_with_repeats(table: &Destination, runs: &BTreeSet<u64>) -> Result<BTreeMap<String, bool>> {
-    let (storage, is_new, key) =
-        (&table.storage, table.is_of_runs(runs.clone()), &table.table.storage().sorting_key);
+fn partitions_with_repeats(table: &Destination, runs: &BTreeSet<RunId>) -> Result<BTreeMap<String, bool>> {
+    let (storage, is_new, key) = (&table.storage, table.is_of_runs(runs), &table.table.storage().sorting_key);
     let new_rows = format!(
         "arraySum((_id, _rows) -> _rows * has({:?}, bitShiftRight(_id, {RUN_SHIFT})), _load.1, _load.2)",
-        Vec::from_iter(runs)
+        runs.iter().map(|run| run.0).collect::<Vec<_>>()
     );
     table.catch_up()?;
     let found = table.on_shards::<(u32, String, u8)>(&format!(
@@ -67,30 +70,21 @@ fn partitions_with_repeats(table: &Destination, runs: &BTreeSet<u64>) -> Result<
     Ok(found.into_iter().map(|(_, id, is_small)| (id, is_small == 1)).collect())
 }
 
-/// Merges the partition's parts first, unless `only` picks some of its rows.
-fn unite_partition(session: &Session, plan: &Plan, id: &str, only: Option<String>) -> Result<()> {
-    let table =
-        Destination { client: session.table.client.for_long_statements(&[]), ..session.table.clone() };
-    let (name, id) =
-        (format!("{}{}", table.storage, table.on_cluster()?.context(NEEDS_KEEPER)?), literal(id));
-    let run = |sql: &str| {
-        session.check_lock()?;
-        // A replicated table does not know that the helper is deterministic.
-        let settings =
-            table.client.if_allowed(&[("mutations_sync", "1"), ("allow_nondeterministic_mutations", "1")]);
-        table.client.execute_once(&Request { sql, settings, data: None })
-    };
-    if only.is_none() {
-        run(&format!("OPTIMIZE TABLE {name} PARTITION ID {id} FINAL"))?;
-    }
+/// In the rows for which `only` holds.
+fn unite_partition(
+    table: &Destination,
+    plan: &Plan,
+    id: String,
+    only: &str,
+    check_lock: &dyn Fn() -> Result<()>,
+) -> Result<()> {
     let collected = |column: &Column| match column.storage()? {
         Storage::Collected(collection) => Some((identifier(&column.name), collection.function())),
         _ => None,
     };
     let has_several =
         plan.stored().filter_map(collected).map(|it| format!("length(finalizeAggregation({})) > 1", it.0));
-    let condition =
-        format!("{} AND ({})", only.as_deref().unwrap_or("1"), Vec::from_iter(has_several).join(" OR "));
+    let condition = format!("{only} AND ({})", Vec::from_iter(has_several).join(" OR "));
 
     let (mut lengths, mut changes) = (Vec::new(), Vec::new());
     for ((name, function), union) in
@@ -101,11 +95,14 @@ fn unite_partition(session: &Session, plan: &Plan, id: &str, only: Option<String
         ));
         lengths.push(format!("length({union})"));
     }
-    // A mutation that fails is tried again for ever, and holds up the table's others. So a query goes first.
+    // Killing a mutation that fails takes a grant, so a query goes first.
     table.on_shards::<(u32, u64)>(&format!(
-        "SELECT sum({}) FROM {} WHERE _partition_id = {id} AND {condition}",
+        "SELECT sum({}) FROM {} WHERE _partition_id = {} AND {condition}",
         lengths.join(" + "),
-        table.storage
+        table.storage,
+        literal(&id)
     ))?;
-    run(&format!("ALTER TABLE {name} UPDATE {} IN PARTITION ID {id} WHERE {condition}", changes.join(", ")))
+    check_lock()?;
+    // Rows that are left have just come from another writer.
+    Mutation::new(table, &format!("UPDATE {}", changes.join(", ")), &[id].into(), &condition)?.run().map(drop)
 }

@@ -9,7 +9,7 @@ use crate::clickhouse::official::{self, DENSE_ONLY_TYPE};
 use crate::clickhouse::table::TableColumn;
 use crate::clickhouse::{Servers, identifier};
 use crate::config::Migration;
-use crate::load::Destination;
+use crate::destination::Destination;
 
 /// Followed by the column's name.
 pub const NEW_COLUMN: &str = "_presto_migrated_";

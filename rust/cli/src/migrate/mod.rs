@@ -13,11 +13,16 @@ use crate::clickhouse::official::HLL_COMMENT;
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Request, Servers, identifier, literal};
 use crate::config::Migration;
-use crate::load::Destination;
+use crate::destination::Destination;
+use crate::load::Hold;
 use crate::plan::Constraint;
+use crate::warnings::Warnings;
 use columns::{Move, NEW_COLUMN};
 
 const PAUSE: &str = "_presto_migrating";
+
+/// Runs one command of an ALTER TABLE, if this run still has the lock.
+type Alter<'a> = dyn Fn(&str) -> Result<()> + 'a;
 
 /// Returns what to tell the user.
 pub fn migrate(config: &Migration) -> Result<String> {
@@ -28,7 +33,10 @@ pub fn migrate(config: &Migration) -> Result<String> {
         let table = Table::describe(&client, &name)?.with_context(|| format!("there is no table {name}"))?;
         Destination::of(&client, &name, table).with_context(|| format!("cannot migrate {name}"))
     };
+    // Two runs at once could each drop the column that the other has just filled. An import waits too.
+    let (hold, _) = Hold::take(&describe()?, false, &Warnings::default())?;
     let table = describe()?;
+    let alter = |command: &str| hold.check().and_then(|()| alter(&table, command));
     ensure!(client.has_function("prestoHLLUniqMerge")?, "first run `presto-sketch install-functions`");
     let moves = columns::choose(config, &table)?;
     let mut report = String::new();
@@ -41,23 +49,20 @@ pub fn migrate(config: &Migration) -> Result<String> {
             let count = columns::count_sketches(&table, &column.name);
             count.with_context(|| format!("nothing was changed: cannot read column {}", column.name))?;
         }
-        moves.iter().try_for_each(|it| fill(&table, it)).with_context(failure)?;
+        moves.iter().try_for_each(|it| fill(&table, it, &alter)).with_context(failure)?;
         let message =
             literal("This table is being migrated. If that was cut off, run presto-sketch migrate again");
-        alter(
-            &table,
-            &format!("ADD CONSTRAINT IF NOT EXISTS {PAUSE} CHECK NOT throwIf(materialize(1), {message})"),
-        )?;
+        alter(&format!("ADD CONSTRAINT IF NOT EXISTS {PAUSE} CHECK NOT throwIf(materialize(1), {message})"))?;
     }
     for column in &moves {
-        swap(&table, column).with_context(failure)?;
+        swap(&table, column, &alter).with_context(failure)?;
         report += &format!("Moved {} of {given} to {}, with the same counts.\n", column.name, column.to);
     }
     for view in views::convert_writers(&describe()?).with_context(failure)? {
         report += &format!("The view {view} now writes that type.\n");
     }
     if !moves.is_empty() || table.has_constraint(PAUSE)? {
-        alter(&table, &format!("DROP CONSTRAINT IF EXISTS {PAUSE}")).with_context(failure)?;
+        alter(&format!("DROP CONSTRAINT IF EXISTS {PAUSE}")).with_context(failure)?;
     }
     Ok(if report.is_empty() { format!("{given} has no column to migrate.\n") } else { report })
 }
@@ -71,7 +76,7 @@ fn alter(table: &Destination, command: &str) -> Result<()> {
 }
 
 /// Adds the new column, and checks it against the old.
-fn fill(table: &Destination, column: &Move) -> Result<()> {
+fn fill(table: &Destination, column: &Move, alter: &Alter<'_>) -> Result<()> {
     let Some(from) = &column.from else { return Ok(()) };
     let (old, new) = (identifier(&column.name), identifier(&format!("{NEW_COLUMN}{}", column.name)));
     let sql = format!(
@@ -83,9 +88,9 @@ fn fill(table: &Destination, column: &Move) -> Result<()> {
     let is_own_comment = !from.comment.is_empty() && !columns::has_our_comment(from);
     let comment = literal(if is_own_comment { &from.comment } else { HLL_COMMENT });
     let (to, value) = (column.to, columns::converted(&old, &from.type_name));
-    alter(table, &format!("ADD COLUMN IF NOT EXISTS {new} {to} COMMENT {comment} {codec} AFTER {old}"))?;
-    alter(table, &format!("MODIFY COLUMN {new} DEFAULT {value}"))?;
-    alter(table, &format!("UPDATE {new} = {value} WHERE 1"))?;
+    alter(&format!("ADD COLUMN IF NOT EXISTS {new} {to} COMMENT {comment} {codec} AFTER {old}"))?;
+    alter(&format!("MODIFY COLUMN {new} DEFAULT {value}"))?;
+    alter(&format!("UPDATE {new} = {value} WHERE 1"))?;
     let [before, after] =
         [&old, &new].map(|it| format!("ifNull(toInt64(prestoHLLUniqCardinality({it})), -1)"));
     let sql =
@@ -95,20 +100,17 @@ fn fill(table: &Destination, column: &Move) -> Result<()> {
     Ok(())
 }
 
-fn swap(table: &Destination, column: &Move) -> Result<()> {
+fn swap(table: &Destination, column: &Move, alter: &Alter<'_>) -> Result<()> {
     let new_name = format!("{NEW_COLUMN}{}", column.name);
     let (old, new) = (identifier(&column.name), identifier(&new_name));
     if column.from.is_some() {
         // It would keep the column from being dropped. The next import adds it again.
-        alter(
-            table,
-            &format!("DROP CONSTRAINT IF EXISTS {}", identifier(&Constraint::name_for(&column.name))),
-        )?;
-        alter(table, &format!("MODIFY COLUMN {new} REMOVE DEFAULT"))?;
-        alter(table, &format!("DROP COLUMN {old}"))?;
+        alter(&format!("DROP CONSTRAINT IF EXISTS {}", identifier(&Constraint::name_for(&column.name))))?;
+        alter(&format!("MODIFY COLUMN {new} REMOVE DEFAULT"))?;
+        alter(&format!("DROP COLUMN {old}"))?;
     }
     if column.from.is_some() || table.table.storage().column(&new_name).is_some() {
-        alter(table, &format!("RENAME COLUMN {new} TO {old}"))?;
+        alter(&format!("RENAME COLUMN {new} TO {old}"))?;
     }
     if table.shards.is_some() {
         let (name, comment) = (&table.name, literal(HLL_COMMENT));

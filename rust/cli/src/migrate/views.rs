@@ -4,8 +4,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::columns::{converted, new_type};
 use crate::clickhouse::table::TableName;
+use crate::clickhouse::views::{View, all_views};
 use crate::clickhouse::{Client, Request, identifier, literal};
-use crate::load::{Destination, View, all_views};
+use crate::destination::Destination;
 
 /// The table itself, or the one that holds the rows of a materialized view.
 pub fn table_of(client: &Client, name: &TableName) -> Result<TableName> {

@@ -30,6 +30,13 @@ impl Alteration {
             sorting_key: (new != *old).then(|| format!("MODIFY ORDER BY ({})", new.join(", "))),
         }
     }
+
+    /// `table` may have ON CLUSTER.
+    pub fn statement(&self, table: &str, has_the_rows: bool) -> String {
+        let key = self.sorting_key.iter().filter(|_| has_the_rows);
+        let commands: Vec<&str> = self.columns.iter().chain(key).map(String::as_str).collect();
+        format!("ALTER TABLE {table}\n    {}", commands.join(",\n    "))
+    }
 }
 
 /// The table as it will be.
@@ -54,7 +61,7 @@ fn sorting_key(plan: &Plan, table: &Table) -> Vec<String> {
     let new =
         plan.stored().filter(|_| plan.is_roll_up && table.merges_rows()).filter(is_new_key).map(|column| {
             let name = identifier(&column.name);
-            let fits = !column.column_type.nullable || table.definition.contains("allow_nullable_key = 1");
+            let fits = !column.column_type.nullable || table.engine.allows_nullable_key();
             if fits { name } else { never_null(&name) }
         });
     table.sorting_key.iter().cloned().chain(new).collect()

@@ -13,8 +13,6 @@ use crate::read::as_bytes;
 pub const GRANULES: &str = "index_granularity = 256";
 /// So does a block. It is only for uncompressed columns, since LZ4 starts afresh in each block.
 pub const SMALL_BLOCKS: &str = "max_compress_block_size = 65536";
-/// For a column in a table of small blocks.
-pub const COMPRESSED: &str = "CODEC(LZ4) SETTINGS (max_compress_block_size = 1048576)";
 const BLOCK_BYTES: usize = 64 << 10;
 /// Fewer could all be one day's, and say nothing of how alike the days are.
 const SAMPLED_BLOCKS: usize = 16;

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::ddl::Shape;
 use super::{Column, Measure, Plan, Role, Storage};
+use crate::clickhouse::engine::{Engine, Family};
 use crate::clickhouse::table::{Table, TableColumn, TableName, is_column};
 use crate::clickhouse::types;
 use crate::warnings::Warnings;
@@ -37,7 +38,7 @@ pub fn check_shape(shape: &Shape, name: &TableName, table: &Table, warnings: &Wa
         warnings.add(format!("{name} exists, and has {own}, not {}", shape.partition_key.join(", ")));
     }
     if let Some(cluster) =
-        shape.cluster.as_ref().filter(|it| table.engine != "Distributed" || table.argument(0) != **it)
+        shape.cluster.as_ref().filter(|it| table.engine.distribution().is_none_or(|own| own.cluster != **it))
     {
         warnings.add(format!("{name} exists, and is no Distributed table over {cluster}"));
     }
@@ -45,7 +46,7 @@ pub fn check_shape(shape: &Shape, name: &TableName, table: &Table, warnings: &Wa
 
 /// A merge keeps one value of a column that is neither in the key nor aggregated.
 fn check_key(plan: &Plan, name: &TableName, table: &Table) -> Result<()> {
-    if !matches!(table.family(), "AggregatingMergeTree" | "SummingMergeTree") {
+    if !table.engine.aggregates() {
         return Ok(());
     }
     let (values, key) = (plan.stored().filter(|it| it.is_dimension()), &table.sorting_key);
@@ -63,7 +64,7 @@ fn check_key(plan: &Plan, name: &TableName, table: &Table) -> Result<()> {
     for Column { name: column, column_type, .. } in values {
         let is_number = matches!(&column_type.shape, types::Shape::Scalar(it) if it.is_numeric());
         let is_aggregated = column_type.name.starts_with("SimpleAggregateFunction(")
-            || is_number && table.family() == "SummingMergeTree";
+            || is_number && matches!(table.engine.family, Family::Summing { .. });
         ensure!(
             is_aggregated || table.is_key(column),
             "{name} merges rows by its sorting key, {}, and would keep only one value of column {column} for each; \
@@ -76,10 +77,14 @@ fn check_key(plan: &Plan, name: &TableName, table: &Table) -> Result<()> {
 
 fn check_measure(column: &Column, name: &TableName, table: &Table) -> Result<()> {
     let Some(function) = column.measure().map(Measure::name) else { return Ok(()) };
-    let (type_name, engine) = (&column.column_type.name, &table.engine);
+    let (type_name, engine) = (&column.column_type.name, &table.engine.name);
     let is_kept = match types::split_type(type_name) {
         ("SimpleAggregateFunction", parts) => parts[0].trim_end_matches("WithOverflow") == function,
-        _ => !engine.contains("Aggregating") && (function == "sum" || !engine.contains("Summing")),
+        _ => match table.engine.family {
+            Family::Aggregating => false,
+            Family::Summing { .. } => function == "sum",
+            _ => true,
+        },
     };
     ensure!(
         is_kept,
@@ -91,10 +96,10 @@ fn check_measure(column: &Column, name: &TableName, table: &Table) -> Result<()>
 }
 
 /// Some engines make one row of those with the same sorting key, and unite only states.
-fn check_engine(plan: &Plan, name: &TableName, engine: &str) -> Result<Option<String>> {
-    let is_one_of = |kinds: &[&str]| kinds.iter().any(|kind| engine.contains(kind));
+fn check_engine(plan: &Plan, name: &TableName, own: &Engine) -> Result<Option<String>> {
+    let engine = &own.name;
     let holds_bytes = |column: &&Column| column.storage() == Some(Storage::Bytes);
-    let bytes = plan.columns.iter().find(holds_bytes).filter(|_| is_one_of(&["Aggregating", "Summing"]));
+    let bytes = plan.columns.iter().find(holds_bytes).filter(|_| own.aggregates());
     if let Some(Column { name: column, role: Role::Sketch { kind, .. }, .. }) = bytes {
         bail!(
             "{name} is {engine}, which would keep one sketch per key of the String column {column} and drop the \
@@ -102,7 +107,7 @@ fn check_engine(plan: &Plan, name: &TableName, engine: &str) -> Result<Option<St
             super::storage::state_type(*kind, plan.functions.is_patched)
         );
     }
-    if !is_one_of(&["Replacing", "Collapsing", "Coalescing", "Graphite"]) {
+    if !own.drops_rows() {
         return Ok(None);
     }
     let loss = format!("{name} is {engine}, which keeps one sketch per key and drops the others");

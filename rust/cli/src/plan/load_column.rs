@@ -1,6 +1,6 @@
 //! The hidden column in which each row says which load wrote it. Its name and types are stored data.
 
-use crate::clickhouse::mentions;
+use crate::clickhouse::engine::{Family, Ttl};
 use crate::clickhouse::table::{Table, TableColumn};
 
 /// The rows of other writers have the load 0.
@@ -25,12 +25,10 @@ impl LoadColumn {
 
     /// `None` for a table whose merges would lose the column's values, or fail on them.
     pub fn for_table(table: &Table) -> Option<Self> {
-        match table.family() {
-            _ if mentions(&table.definition, "TTL") && table.definition.contains(" GROUP BY ") => None,
-            "MergeTree" => Some(Self::Id),
-            "AggregatingMergeTree" | "SummingMergeTree" if table.family_arguments().is_empty() => {
-                Some(Self::Counts)
-            }
+        match table.engine.family {
+            _ if table.engine.ttl == Ttl::GroupsRows => None,
+            Family::MergeTree => Some(Self::Id),
+            Family::Aggregating | Family::Summing { names_columns: false } => Some(Self::Counts),
             _ => None,
         }
     }

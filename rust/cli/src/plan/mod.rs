@@ -37,7 +37,7 @@ use choices::is_among;
 pub use choices::{Choices, Measure, parse_types};
 use columns::{Planner, sketch_role};
 pub use constraint::Constraint;
-pub use day::{DayColumns, table_day};
+pub use day::DayColumns;
 pub use header::Header;
 pub use load_column::LoadColumn;
 pub use storage::{Storage, names_a_kind, prefix};
@@ -46,6 +46,10 @@ pub use target::Target;
 pub struct Plan {
     pub columns: Vec<Column>,
     pub days: DayColumns,
+    /// Whether `--replace-by` or Hive's folders named them, now or in an earlier import.
+    pub is_day_stated: bool,
+    /// Whether the source has Hive folders, and the table keeps none of their columns.
+    pub folders_state_nothing: bool,
     /// The source columns that a roll-up drops, and those that have neither a place nor a value.
     pub left_out: Vec<String>,
     pub is_roll_up: bool,
@@ -160,7 +164,15 @@ impl Column {
 
 impl Plan {
     fn empty(is_roll_up: bool, functions: Functions) -> Self {
-        Self { columns: Vec::new(), days: DayColumns::default(), left_out: Vec::new(), is_roll_up, functions }
+        Self {
+            columns: Vec::new(),
+            days: DayColumns::default(),
+            is_day_stated: false,
+            folders_state_nothing: false,
+            left_out: Vec::new(),
+            is_roll_up,
+            functions,
+        }
     }
 
     /// Only the sketch columns, for a run that opens no file.
@@ -181,9 +193,7 @@ impl Plan {
         table: Option<&Table>,
         warnings: &'a Warnings,
     ) -> Planner<'a> {
-        let unites =
-            |it: &Table| matches!(it.storage().family(), "AggregatingMergeTree" | "SummingMergeTree");
-        let merges_rows = self.is_roll_up || table.is_some_and(unites);
+        let merges_rows = self.is_roll_up || table.is_some_and(|table| table.storage().engine.aggregates());
         Planner {
             choices,
             is_patched: self.functions.is_patched,
@@ -252,6 +262,11 @@ impl Plan {
 
     pub fn stores(&self, storage: Storage) -> bool {
         self.columns.iter().any(|column| column.storage() == Some(storage))
+    }
+
+    /// Whether merges only collect some of its sketches, and the server has the helper to unite them.
+    pub fn can_unite(&self) -> bool {
+        self.collections().next().is_some() && self.functions.has_unions && !self.functions.is_patched
     }
 
     pub fn collections(&self) -> impl Iterator<Item = Collection> {

@@ -2,20 +2,21 @@
 
 use anyhow::{Context, Result, ensure};
 use arrow::array::RecordBatch;
+use presto_sketch_loader::facts::Days;
 use presto_sketches::Parameters;
 use presto_sketches_official::state::Layout;
 
 use super::constraint::Constraint;
 use super::ddl::{self, Shape};
 use super::{
-    Alteration, Change, Choices, Column, DayColumns, Header, Plan, Role, Storage, alter, codec, day, fit,
-    prefix,
+    Alteration, Change, Choices, Column, Header, Plan, Role, Storage, alter, codec, day, fit, prefix,
 };
 use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::clickhouse::types::are_same;
 use crate::clickhouse::{Client, Servers, identifier, official};
 use crate::config::Import;
-use crate::read::{Survey, same_name};
+use crate::names::same_name;
+use crate::read::{SourceColumn, Survey};
 use crate::warnings::Warnings;
 
 pub struct Target {
@@ -35,20 +36,19 @@ impl Target {
     pub fn settle(
         client: &Client,
         import: &Import,
-        name: TableName,
+        (name, table): (TableName, Option<Table>),
         (choices, survey): (&Choices, &Survey),
-        earlier: Option<&DayColumns>,
+        earlier: Option<&Days>,
         is_lake: bool,
         warnings: &Warnings,
     ) -> Result<Self> {
-        let table = Table::describe(client, &name)?;
         choices.check_names(&import.table.order_by, survey)?;
         let mut plan = Plan::new(choices, survey, table.as_ref(), client.functions()?, warnings)?;
         let altered = table.as_ref().map(|table| alter::altered(&plan, table));
-        let (days, planner) =
-            (day::choose(&plan, import, survey, earlier)?, plan.planner(choices, table.as_ref(), warnings));
+        let days = day::choose(&mut plan, import, survey, altered.as_ref(), earlier)?;
+        let planner = plan.planner(choices, table.as_ref(), warnings);
         day::add_to(&mut plan, &planner, days, altered.as_ref())?;
-        let mut shape = shape(client, import, survey)?;
+        let mut shape = shape(client, import, survey, &plan)?;
         plan.collections()
             .try_for_each(|collection| official::prove_collection(&Servers::only(client), collection))?;
         missing_functions(client, &plan)?.into_iter().for_each(|warning| warnings.add(warning));
@@ -64,9 +64,8 @@ impl Target {
             if let Some(cluster) = &shape.cluster {
                 shape.needs_deduplication = client.writes_to_each_replica(cluster)?;
             }
-            // Rows in no order would make a part for every month out of each batch.
-            let is_by_day =
-                is_lake || plan.days.names().all(|name| survey.find(name).is_some_and(|it| it.is_partition));
+            // Rows in no order would make a part for every month out of each batch. That pays only if days are replaced.
+            let is_by_day = is_lake || plan.is_day_stated || plan.folders_state_nothing;
             if import.table.partition_by.is_none() && is_by_day {
                 shape.partition_key.extend(day::partition_key(&plan));
             }
@@ -130,8 +129,8 @@ impl Target {
         self.table.as_ref().map(|table| Alteration::of(&self.plan, table)).filter(|it| !it.columns.is_empty())
     }
 
-    /// Why the import stops, unless the table is altered with these statements.
-    pub fn lacking(&self, statements: &[String]) -> String {
+    /// What an existing table lacks, in words.
+    pub fn lacking(&self) -> String {
         let names = |change| {
             let changed = self.plan.stored().filter(|it| it.change == Some(change));
             changed.map(|it| it.source_name.as_str()).collect::<Vec<_>>().join(", ")
@@ -140,14 +139,13 @@ impl Target {
             [("has no column", names(Change::Add)), ("lacks fields of column", names(Change::Modify))];
         let lacks = lacks.iter().filter(|it| !it.1.is_empty()).map(|(what, names)| format!("{what} {names}"));
         let unfilled = self.table.as_ref().and_then(|table| fit::unfilled(&self.plan, table));
+        let renaming = unfilled.map(|names| {
+            format!(", and the source has none for {names}. If one was renamed, rename it in the table too")
+        });
         format!(
-            "nothing was written: {} {}{}. Leave columns out with --skip, or add --add-columns, which runs:\n{};",
-            self.name,
+            "{}{}. --skip leaves columns out",
             lacks.collect::<Vec<_>>().join(", and "),
-            unfilled.map_or(String::new(), |it| format!(
-                ", and the source has none for {it}. If one was renamed, rename it in the table too"
-            )),
-            statements.join(";\n")
+            renaming.unwrap_or_default()
         )
     }
 
@@ -161,7 +159,7 @@ impl Target {
     }
 
     /// Creates the table that was missing.
-    pub fn create(&self, client: &Client) -> Result<()> {
+    pub fn create(&self, client: &Client) -> Result<Table> {
         self.ddl().iter().try_for_each(|ddl| client.execute(ddl)).context("cannot create the table")?;
         let table = Table::describe(client, &self.name)?.context("the new table is gone")?;
         let is_ours = |(its, ours): (&TableColumn, &Column)| {
@@ -173,16 +171,26 @@ impl Target {
             "something else has just created {} with other columns; run the command again",
             self.name
         );
-        Ok(())
+        Ok(table)
     }
 }
 
-fn shape(client: &Client, Import { mapping, table, .. }: &Import, survey: &Survey) -> Result<Shape> {
-    let partitions = survey.columns().filter(|column| column.is_partition).map(|column| column.name.clone());
+fn shape(
+    client: &Client,
+    Import { mapping, table, .. }: &Import,
+    survey: &Survey,
+    plan: &Plan,
+) -> Result<Shape> {
+    // The day's columns come first, and then the other Hive columns.
+    let is_of_day = |column: &&SourceColumn| {
+        plan.days.0.iter().any(|it| it.is_in_table && same_name(&it.name, &column.name))
+    };
+    let folders = survey.columns().filter(|column| column.is_partition && !is_of_day(column));
+    let by_day = survey.columns().filter(is_of_day).chain(folders).map(|column| column.name.clone());
     let chosen = [&mapping.key, &table.order_by].into_iter().find(|names| !names.is_empty());
     let partition_key = table.partition_by.as_deref().map(|text| ddl::parse_partition_key(client, text));
     Ok(Shape {
-        sorting_key: chosen.cloned().unwrap_or_else(|| partitions.collect()),
+        sorting_key: chosen.cloned().unwrap_or_else(|| by_day.collect()),
         partition_key: partition_key.transpose()?.unwrap_or_default(),
         cluster: table.cluster.clone(),
         ..Shape::default()

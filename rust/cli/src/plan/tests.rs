@@ -22,7 +22,12 @@ fn table(engine: &str, columns: &[(&str, &str)]) -> Table {
         ..TableColumn::default()
     };
     let (columns, sorting_key) = (columns.iter().map(column).collect(), names("DT"));
-    Table { engine: engine.to_owned(), columns, sorting_key, ..Table::default() }
+    Table {
+        engine: crate::clickhouse::engine::Engine::parse(engine, engine),
+        columns,
+        sorting_key,
+        ..Table::default()
+    }
 }
 
 #[test]

@@ -35,6 +35,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 
 use crate::config::{Escape, Reading, Usage};
 use crate::find::{self, Found, Location};
+pub use crate::names::{name_key, same_name};
 pub use column::SourceColumn;
 pub use json_lines::REJECTION_FIELD;
 pub use parquet::INT96;
@@ -236,15 +237,6 @@ impl Source {
 }
 
 /// Presto and Hive ignore the case of names, and some of their writers change it.
-pub fn same_name(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
-}
-
-/// The same for any two names that `same_name` holds equal.
-pub fn name_key(name: &str) -> String {
-    name.chars().flat_map(char::to_lowercase).collect()
-}
-
 /// The columns by their `name_key`.
 pub fn columns(rows: &RecordBatch) -> HashMap<String, &ArrayRef> {
     rows.schema_ref().fields().iter().map(|field| name_key(field.name())).zip(rows.columns()).collect()

@@ -1,6 +1,6 @@
 //! The columns and size of all the sources together. Text is read to its end, so no late value breaks a type.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow::array::AsArray;
@@ -20,6 +20,8 @@ pub struct Survey {
     pub rows: u64,
     /// By each source's origin.
     pub rows_of: HashMap<String, u64>,
+    /// Likewise, the `name_key` of each column that it has.
+    pub columns_of: HashMap<String, BTreeSet<String>>,
 }
 
 impl Survey {
@@ -29,7 +31,8 @@ impl Survey {
         progress: &ProgressBar,
         warnings: &Warnings,
     ) -> Result<Self> {
-        let mut survey = Self { columns: IndexMap::new(), rows: 0, rows_of: HashMap::new() };
+        let mut survey =
+            Self { columns: IndexMap::new(), rows: 0, rows_of: HashMap::new(), columns_of: HashMap::new() };
         let mut lacking = Vec::new();
         for source in in_turn(sources) {
             for (name, value) in &source.partitions {
@@ -101,6 +104,7 @@ impl Survey {
         let key = name_key(name);
         let count = self.columns.len() + usize::from(!self.columns.contains_key(&key));
         limits::check_columns(count).with_context(|| source.name.clone())?;
+        self.columns_of.entry(source.origin.clone()).or_default().insert(key.clone());
         Ok(self.columns.entry(key).or_insert_with(|| SourceColumn::new(name, hints)))
     }
 

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use presto_sketch_loader::ids::LoadId;
+use presto_sketch_loader::source::{Block, Piece, Portion, Scans, Share, Wanted};
 
 use super::selection::{DayRows, Selection, is_grouped};
 use crate::batch::EXACT_GROWTH;
 use crate::clickhouse::{Request, identifier, identifiers, literals};
-use crate::load::{Block, Destination, Insert, Piece, Scans, Share, Stage, Wanted, is_wanted};
+use crate::destination::{Destination, Insert, Stage};
 use crate::plan::{LoadColumn, Plan, Storage};
 
 /// Changing it would give rows that were loaded other slices.
@@ -36,7 +38,6 @@ pub fn scans(plan: &Plan, selections: &[Selection]) -> Scans {
         for (day, rows) in &segment.days {
             contents.days.insert(day.clone(), rows.share);
             contents.slices.extend((0..slice_count(plan, rows)).map(|number| slice_name(day, rows, number)));
-            contents.format_1_names.insert(day.clone(), [segment.format_1_name.clone()].into());
         }
     }
     scans
@@ -58,9 +59,8 @@ pub fn read(
     to: &Destination,
     take: &mut dyn FnMut(Block<'_>) -> Result<()>,
 ) -> Result<()> {
-    let segments: Vec<usize> = (0..selection.segments.len())
-        .filter(|&it| wanted.contains_key(&selection.segments[it].origin))
-        .collect();
+    let segments: Vec<usize> =
+        (0..selection.segments.len()).filter(|&it| wanted.has_file(&selection.segments[it].origin)).collect();
     if segments.is_empty() {
         return Ok(());
     }
@@ -78,11 +78,11 @@ pub fn read(
         .map(|(key, rows)| found(plan, selection, key, rows))
         .collect::<Result<Vec<_>>>()?;
     let (due, others): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|it| is_wanted(wanted, &it.piece.file, &it.piece.day));
+        all.into_iter().partition(|it| wanted.has(&it.piece.file, &it.piece.day));
 
     let is_large = |&segment: &usize| {
         let file = &selection.segments[segment];
-        let days = file.days.iter().filter(|(day, _)| is_wanted(wanted, &file.origin, day));
+        let days = file.days.iter().filter(|(day, _)| wanted.has(&file.origin, day));
         days.map(|(_, day)| size(plan, day)).sum::<u64>() > MAX_READS * BLOCK_BYTES
     };
     let copy = (!to.is_stage && segments.iter().any(is_large))
@@ -97,7 +97,8 @@ pub fn read(
         );
         client.execute_once(&Request {
             sql: &format!("INSERT INTO {} {select}", copy.table.storage),
-            ..Request::default()
+            settings: vec![("async_insert", "0")],
+            data: None,
         })?;
     }
 
@@ -113,7 +114,7 @@ pub fn read(
         }
         let block;
         (block, rest) = rest.split_at(count);
-        let write = |chosen: &[usize], insert: &Insert<'_>| {
+        let write = |id: LoadId, Portion { shard, pieces: chosen, rows: count }: &Portion| {
             let segments: BTreeSet<usize> = chosen.iter().map(|&index| block[index].segment).collect();
             let is_whole =
                 due.iter().chain(&others).filter(|it| segments.contains(&it.segment)).count() == chosen.len();
@@ -126,16 +127,15 @@ pub fn read(
                 None if is_whole => ("", from),
                 None => (&*defaults, format!("FROM (SELECT * {from} WHERE {key} IN {keys})")),
             };
-            let load = insert.to.column.map(|column| match column {
-                LoadColumn::Id => format!("toUInt64({})", insert.id),
+            let load = to.column.map(|column| match column {
+                LoadColumn::Id => format!("toUInt64({id})"),
                 LoadColumn::Counts => format!(
-                    "([toUInt64({})], [toUInt64({})])",
-                    insert.id,
+                    "([toUInt64({id})], [toUInt64({})])",
                     if is_grouped(plan) { "count()" } else { "1" }
                 ),
             });
             // Grouping writes fewer rows than it reads.
-            let insert = Insert { rows: if is_grouped(plan) { 1 } else { insert.rows }, ..*insert };
+            let insert = Insert { to, id, shard: *shard, rows: if is_grouped(plan) { 1 } else { *count } };
             insert.run(&client, plan, &format!("{defaults} {}", selection.to_insert(plan, load, &rows)), None)
         };
         let files: BTreeSet<&String> = block.iter().map(|it| &it.piece.file).collect();

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow::array::BinaryArray;
+use presto_sketch_loader::source::Share;
 
 use super::WAY_OUT;
 use super::columns;
 use super::selection::{DayRows, Selection};
 use crate::clickhouse::Client;
 use crate::convert::Converter;
-use crate::load::Share;
 use crate::plan::{Header, Kind, Plan, Role};
 
 /// What sets apart the sketches that the summary counts differently: form, parameters and emptiness.
@@ -74,7 +74,7 @@ pub fn check(
             let (segment, day) = key.split_once(' ').context("the server gave no day")?;
             let DayRows { share, bytes } =
                 counts[segment.parse::<usize>()?].entry(day.to_owned()).or_default();
-            *share = [*share, Share { rows: rows[index], digest: digests[index] }].into_iter().sum();
+            *share += Share { rows: rows[index], digest: digests[index] };
             *bytes += sizes[index];
         }
         for ((index, _), sample) in sketches.iter().zip(samples) {

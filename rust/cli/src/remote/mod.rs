@@ -12,7 +12,6 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use arrow::datatypes::{DataType, FieldRef, TimeUnit};
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::clickhouse::types::{Shape, type_name};
 use crate::clickhouse::{Client, identifier, literal};
@@ -111,9 +110,7 @@ fn check_plan(client: &Client, plan: &Plan) -> Result<()> {
 
 fn of_lake(plan: &Plan, lake: &Lake, columns: &Source, access: &Access<'_>) -> Result<Selection> {
     let (schema, _) = columns.as_parquet()?.context("the server gave no columns")?;
-    let format_1_name = format!("{:032x}", xxh3_128(format!("{} {}", lake.origin, lake.version).as_bytes()));
-    let segments =
-        vec![Segment { origin: lake.origin.clone(), format_1_name, rows: None, days: BTreeMap::new() }];
+    let segments = vec![Segment { origin: lake.origin.clone(), rows: None, days: BTreeMap::new() }];
     Selection::new(plan, &schema, &[columns], function::of_lake(lake, access)?, Vec::new(), segments)
 }
 
@@ -141,12 +138,8 @@ fn of_files(plan: &Plan, sources: &[&Source], access: &Access<'_>) -> Result<Vec
                 field.name()
             );
         }
-        let tag =
-            object.meta.e_tag.as_ref().with_context(|| format!("{} has no ETag; {WAY_OUT}", source.name))?;
-        let digest =
-            xxh3_128(serde_json::to_string(&(tag, object.meta.size, &source.partitions))?.as_bytes());
-        let (origin, format_1_name) = (source.origin.clone(), format!("{digest:032x}"));
-        let segment = Segment { origin, format_1_name, rows: Some(rows), days: BTreeMap::new() };
+        ensure!(object.meta.e_tag.is_some(), "{} has no ETag; {WAY_OUT}", source.name);
+        let segment = Segment { origin: source.origin.clone(), rows: Some(rows), days: BTreeMap::new() };
         groups.entry((&object.bucket.name, schema)).or_default().push((source, object, segment));
     }
     let mut selections = Vec::new();

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use arrow::datatypes::SchemaRef;
+use presto_sketch_loader::source::Share;
 use presto_sketches::Parameters;
 
 use super::columns::{self, Expression};
 use crate::clickhouse::{Client, identifier, literal};
-use crate::load::Share;
 use crate::plan::{Plan, Storage};
 use crate::read::{Source, same_name};
 
@@ -28,7 +28,6 @@ pub struct Selection {
 /// A file, or a whole lake.
 pub struct Segment {
     pub origin: String,
-    pub format_1_name: String,
     /// As a file's footer counts them.
     pub rows: Option<u64>,
     /// Known once the server has validated it.

@@ -1,51 +1,75 @@
-//! The days that `--days` chooses.
+//! The days that `--days` chooses, as SQL.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use presto_sketch_loader::range::{Condition, DayRange, Values, starts_with_year};
 
-use crate::clickhouse::types::unwrapped;
+use crate::clickhouse::types::{Shape, unwrapped};
 use crate::clickhouse::{identifier, literal};
 use crate::config::Usage;
 use crate::plan::{Column, Plan};
-use crate::read::same_name;
 
 pub struct Choice {
     /// SQL over the table's columns.
     pub condition: String,
-    /// The one that it names.
+    /// The column that it names, if it names only one.
     pub column: Option<String>,
 }
 
 impl Choice {
-    /// An item is `A`, `A..B`, `A..` or `..B`. The first may start with `COLUMN=`.
-    pub fn parse(items: &[String], plan: &Plan) -> Result<Self> {
-        let Some(first) = items.first() else { return Ok(Self { condition: "1".to_owned(), column: None }) };
-        let columns: Vec<&Column> =
-            plan.stored().filter(|column| plan.days.in_table().any(|name| *name == column.name)).collect();
-        let named = first.split_once('=').map(|it| it.0);
-        let column = match (named, &columns[..]) {
-            (None, [only]) => Some(only),
-            (name, _) => columns.iter().find(|it| name.is_some_and(|name| same_name(name, &it.name))),
+    pub fn new(range: Option<&DayRange>, plan: &Plan) -> Result<Self> {
+        let Some(DayRange::Items(items)) = range else {
+            return Ok(Self { condition: "1".to_owned(), column: None });
         };
-        let column = column.with_context(|| {
-            Usage(match Vec::from_iter(columns.iter().map(|it| it.name.as_str()))[..] {
-                [] => "no column of the table tells the days apart; name one with --replace-by".to_owned(),
-                ref names => {
-                    format!("start --days with the column that it means, as in {}=…", names.join("=… or "))
-                }
-            })
-        })?;
-        let (name, type_name) = (identifier(&column.name), literal(unwrapped(&column.column_type.name)));
-        let range = |item: &String| {
-            let item = named.and_then(|it| item.strip_prefix(it)?.strip_prefix('=')).unwrap_or(item);
-            let (low, high) = item.split_once("..").unwrap_or((item, item));
-            let ends = [(">=", low.trim()), ("<=", high.trim())].into_iter().filter(|it| !it.1.is_empty());
+        let mut named = Vec::new();
+        let mut sql = |condition: &Condition| {
+            let position = condition.position(&plan.days.0).map_err(|error| Usage(error.0))?;
+            let name = plan.days.in_table().nth(position).context("no day column")?;
+            let column = plan.stored().find(|column| column.name == *name).context("no day column")?;
+            named.push(name.clone());
+            anyhow::Ok(is_among(column, &condition.values))
+        };
+        let mut alternatives = Vec::new();
+        for item in items {
+            alternatives.push(item.iter().map(&mut sql).collect::<Result<Vec<_>>>()?.join(" AND "));
+        }
+        named.dedup();
+        let column = if let [only] = &named[..] { Some(only.clone()) } else { None };
+        Ok(Self { condition: format!("({})", alternatives.join(" OR ")), column })
+    }
+}
+
+/// It takes the same days as an import does.
+fn is_among(column: &Column, values: &Values) -> String {
+    use arrow::datatypes::DataType::{Date32, Timestamp};
+
+    let name = identifier(&column.name);
+    let data_type =
+        if let Shape::Scalar(data_type) = &column.column_type.shape { Some(data_type) } else { None };
+    let text =
+        format!("toString({name}{})", if matches!(data_type, Some(Timestamp(..))) { ", 'UTC'" } else { "" });
+    let compare = |sign: &str, end: &String| {
+        let value = literal(end);
+        let is_date = data_type == Some(&Date32) && end.len() == "2024-03-01".len();
+        if is_date || data_type.is_some_and(|it| it.is_numeric()) {
+            // In this form the server can pass over parts.
+            format!("{name} {sign} accurateCast({value}, {})", literal(unwrapped(&column.column_type.name)))
+        } else if let (Ok(number), true) = (end.parse::<i64>(), column.column_type.is_string()) {
+            let by_text = format!("left({text}, {}) {sign} {value}", end.len());
+            let otherwise = if starts_with_year(end) { by_text.as_str() } else { "0" };
+            format!("ifNull(toInt128OrNull({text}) {sign} {number}, {otherwise})")
+        } else if starts_with_year(end) {
+            format!("left({text}, {}) {sign} {value}", end.len())
+        } else {
+            format!("{text} {sign} {value}")
+        }
+    };
+    match values {
+        Values::Null => format!("isNull({name})"),
+        Values::One(only) => compare("=", only),
+        Values::Between(first, last) => {
             let ends =
-                ends.map(|(sign, end)| format!("{name} {sign} accurateCast({}, {type_name})", literal(end)));
-            let condition = Vec::from_iter(ends).join(" AND ");
-            ensure!(!condition.is_empty(), Usage(format!("--days has '{item}', which is no day or range")));
-            Ok(condition)
-        };
-        let ranges = items.iter().map(range).collect::<Result<Vec<_>>>()?;
-        Ok(Self { condition: format!("({})", ranges.join(" OR ")), column: Some(column.name.clone()) })
+                first.iter().map(|end| compare(">=", end)).chain(last.iter().map(|end| compare("<=", end)));
+            ends.collect::<Vec<_>>().join(" AND ")
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! Compares a table with its source, and writes nothing.
 //!
 //! It shares with an import the listing and the reading of the source, and the choice of types, so it cannot see their
-//! faults. It takes nothing from the ledger, and makes no state: the table's sketches are read back as Presto's bytes.
+//! faults. From the ledger it takes only the day's columns. It makes no state: the table's sketches are read back as
+//! Presto's bytes.
 //!
 //! Both sides become [records](record::Record), which are sorted on disk and then totalled by day and key. A table that
 //! keeps its rows as they are is totalled by the server, and only its days that differ are read again by key.
@@ -24,8 +25,9 @@ use anyhow::{Context, Result, ensure};
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Refusal};
 use crate::config::Verify;
+use crate::destination::{Destination, Unsuitable};
 use crate::find::find;
-use crate::load::{Destination, Unsuitable};
+use crate::load::recorded_days;
 use crate::opened::Opener;
 use crate::plan::Change;
 use crate::progress::bar;
@@ -47,15 +49,19 @@ pub fn verify(config: &Verify) -> Result<Report> {
     let name = TableName::resolve(&client, import.table.database.as_deref(), &import.table.name)?;
     let table = Table::describe(&client, &name)?.with_context(|| format!("there is no table {name}"))?;
     let finding = find(import, client.retry, &bar("Finding", None)?, &warnings)?;
+    let earlier = match Destination::of(&client, &name, table.clone()).and_then(|it| recorded_days(&it)) {
+        Err(error) if error.is::<Unsuitable>() || Refusal::is_for_want_of_rights(&error) => None,
+        days => days?.filter(|days| days.is_stated),
+    };
     let opener = Opener {
-        client: client.clone(),
+        client: &client,
         config: import,
         name: &name,
+        table: Some(&table),
         finding: &finding,
         warnings: &warnings,
-        opened: None,
     };
-    let (mut opened, lake) = opener.survey_all()?;
+    let (mut opened, lake) = opener.survey_all(earlier.as_ref())?;
     if let Some(column) = opened.target.plan.stored().find(|it| it.change.is_some()) {
         let what = if column.change == Some(Change::Add) { "has no" } else { "lacks fields of" };
         anyhow::bail!(
@@ -64,7 +70,7 @@ pub fn verify(config: &Verify) -> Result<Report> {
         );
     }
     let query = Query::new(&opened.target.plan, &name, &table)?;
-    let choice = Choice::parse(&config.days, &opened.target.plan)?;
+    let choice = Choice::new(import.policy.days.as_ref(), &opened.target.plan)?;
     let sides = Sides::new(
         &client,
         &caught_up(&client, &name, &table, &warnings)?,
@@ -78,7 +84,7 @@ pub fn verify(config: &Verify) -> Result<Report> {
     let (days, rejected) =
         client.retry.run(|| sides.compare(grain, &choice.condition, config.source_days))?;
     ensure!(
-        config.days.is_empty() || !days.is_empty(),
+        import.policy.days.is_none() || !days.is_empty(),
         "neither the source nor the table has any of these --days"
     );
     let mut report = Report::new(&name, days, rejected);
@@ -87,15 +93,15 @@ pub fn verify(config: &Verify) -> Result<Report> {
         let condition = format!("{} AND {}", choice.condition, query.days.condition(names));
         report.take_keys(client.retry.run(|| sides.compare(Grain::Row, &condition, false))?.0);
     }
-    report.mend = mend::steps(config, &query, &table, &report.differences);
     drop(sides);
+    report.mend = mend::steps(import, &opened.target.plan, &query, &report.differences);
     (report.warnings, report.seconds) = (warnings.into_list(), start.elapsed().as_secs_f64());
     Ok(report)
 }
 
 /// A client whose replicas have all that was written so far. One that lags would show differences that are not there.
 fn caught_up(client: &Client, name: &TableName, table: &Table, warnings: &Warnings) -> Result<Client> {
-    if !table.storage().is_replicated() && !table.storage().is_shared() {
+    if !table.storage().engine.is_replicated() {
         return Ok(client.clone());
     }
     let client = client.on_one_server()?;

@@ -70,7 +70,7 @@ pub struct United {
 impl Query {
     pub fn new(plan: &Plan, name: &TableName, table: &Table) -> Result<Self> {
         let storage = table.storage();
-        let adds_up = matches!(storage.family(), "AggregatingMergeTree" | "SummingMergeTree");
+        let adds_up = storage.engine.aggregates();
         let is_time = |it: &&Column| matches!(it.column_type.shape, Shape::Scalar(DataType::Timestamp(..)));
         let mut query = Self {
             table: name.clone(),

@@ -4,6 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use indicatif::HumanCount;
+use presto_sketch_loader::words::counted;
 use serde::Serialize;
 
 use super::mend::Mend;
@@ -69,8 +70,9 @@ impl Report {
     pub(super) fn new(table: &TableName, mut days: Vec<Day>, rejected: u64) -> Self {
         let (count, rows) = (days.len() as u64, days.iter().map(|day| day.source.rows).sum());
         days.retain(|day| day.differs);
-        let (equal, table) =
-            (days.is_empty() && rejected == 0, format!("{}.{}", table.database, table.table));
+        // A source with no rows proves nothing.
+        let equal = days.is_empty() && rejected == 0 && rows > 0;
+        let table = format!("{}.{}", table.database, table.table);
         Self { equal, table, days: count, rows, rejected, differences: days, ..Self::default() }
     }
 
@@ -88,10 +90,6 @@ pub fn contrast(what: &str, source: &str, table: &str) -> String {
     format!("{what}: {source} in the source, {table} in the table")
 }
 
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
-}
-
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.differences.iter().try_for_each(|day| writeln!(f, "{day}"))?;
@@ -105,6 +103,9 @@ impl fmt::Display for Report {
         let (table, days, rows) = (&self.table, counted(self.days, "day"), counted(self.rows, "row"));
         match self.differences.len() {
             0 if self.equal => writeln!(f, "{table} equals its source: {days}, {rows}."),
+            0 if self.rows == 0 => {
+                writeln!(f, "The source has no good rows, so nothing of {table} was compared.")
+            }
             0 => writeln!(f, "{table} has its source's good rows: {days}, {rows}."),
             count => write!(
                 f,

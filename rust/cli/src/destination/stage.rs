@@ -1,14 +1,14 @@
 //! A staging table: an empty copy of the table, for rows that are to be compared with its own or to replace them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
-use super::destination::Destination;
-use super::insert::Insert;
-use super::source::{Block, Piece, Reader, Wanted, is_wanted};
+use super::Destination;
+use crate::clickhouse::engine::Replication;
 use crate::clickhouse::table::TableName;
 use crate::clickhouse::{Request, literal};
+use crate::plan::LoadColumn;
 use crate::warnings::Warnings;
 
 /// Followed by 16 random digits, `_` and the table's name.
@@ -36,25 +36,25 @@ impl Stage {
             Some(_) => (&of.storage, of.on_cluster()?.context(NEEDS_KEEPER)?),
             None => (&of.name, String::new()),
         };
-        let (mut name, table) = (Self::name(of, model), of.table.storage());
-        let (mut engine, mut arguments) = (table.family(), table.family_arguments());
-        let path = literal(&format!("{}_presto_stage_{:016x}", table.argument(0), fastrand::u64(..)));
-        if table.is_replicated() && !on_cluster.is_empty() {
-            (engine, arguments) =
-                (&table.engine, [&[path.as_str()], &table.split_definition().0[1..]].concat());
-        } else if table.is_replicated()
-            && extent != Extent::Session
-            && of.client.is_replicated_database(&model.database)?
-        {
-            // There too any replica may be the one that hands over, but the database chooses the path.
-            engine = &table.engine;
+        let mut name = Self::name(of, model);
+        let engine = &of.table.storage().engine;
+        // Where any replica may be the one that hands over, the stage is replicated too.
+        let place = match &engine.replication {
+            Replication::Keeper { path, replica } if !on_cluster.is_empty() => Some(vec![
+                literal(&format!("{path}_presto_stage_{:016x}", fastrand::u64(..))),
+                literal(replica),
+            ]),
+            Replication::Keeper { .. } if extent != Extent::Session => {
+                of.client.is_replicated_database(&model.database)?.then(Vec::new)
+            }
+            _ => None,
+        };
+        if extent == Extent::Session {
+            name.database.clear();
         }
         let kind = if extent == Extent::Session { "TEMPORARY TABLE" } else { "TABLE" };
-        name.database.retain(|_| extent != Extent::Session);
-        let (arguments, clauses) = (arguments.join(", "), table.split_definition().1);
-        let sql = format!(
-            "CREATE {kind} IF NOT EXISTS {name}{on_cluster} AS {model} ENGINE = {engine}({arguments}){clauses}"
-        );
+        let definition = engine.definition_of_copy(place.as_deref());
+        let sql = format!("CREATE {kind} IF NOT EXISTS {name}{on_cluster} AS {model} ENGINE = {definition}");
         of.client.execute(&sql).context("cannot create a staging table")?;
         let address = shards.as_ref().map_or(name.to_string(), |shards| {
             format!(
@@ -62,7 +62,8 @@ impl Stage {
                 [&shards.cluster, &name.database, &name.table].map(|it| literal(it)).join(", ")
             )
         });
-        let column = of.column.filter(|_| extent == Extent::Shards);
+        let column =
+            if shards.is_some() { of.column } else { of.table.columns.iter().find_map(LoadColumn::of) };
         Ok(Self {
             table: Destination { address, storage: name, shards, column, is_stage: true, ..of.clone() },
             on_cluster,
@@ -92,37 +93,8 @@ impl Drop for Stage {
 pub const NEEDS_KEEPER: &str =
     "changing the rows of shards takes ON CLUSTER, which needs Keeper and the name of their database";
 
-/// Writes the wanted rows, and keeps no record of them. Returns their number.
-pub fn fill(
-    to: &Destination,
-    reader: &dyn Reader,
-    wanted: &Wanted,
-    mut next_load: impl FnMut() -> Result<u64>,
-) -> Result<u64> {
-    let mut total = 0;
-    reader.read(wanted, to, &mut |block| {
-        for (shard, (chosen, rows)) in by_shard(&block, |piece| is_wanted(wanted, &piece.file, &piece.day)) {
-            (block.write)(&chosen, &Insert { to, id: next_load()?, shard, rows })?;
-            total += rows;
-        }
-        Ok(())
-    })?;
-    Ok(total)
-}
-
-/// The indexes of the chosen pieces, and their rows.
-pub fn by_shard(block: &Block<'_>, is_chosen: impl Fn(&Piece) -> bool) -> BTreeMap<u32, (Vec<usize>, u64)> {
-    let mut shards = BTreeMap::<_, (Vec<_>, _)>::new();
-    for (index, piece) in block.pieces.iter().enumerate().filter(|(_, piece)| is_chosen(piece)) {
-        let (chosen, rows) = shards.entry(piece.shard).or_default();
-        chosen.push(index);
-        *rows += piece.share.rows;
-    }
-    shards
-}
-
 /// Drops the staging tables of runs that were cut off, which also waits for a swap that such a run began.
-pub fn drop_leftovers(of: &Destination, warnings: &Warnings) -> Result<()> {
+pub fn drop_leftover_stages(of: &Destination, warnings: &Warnings) -> Result<()> {
     let names = |beside: &TableName| {
         let (database, start) = (beside.is_its_database(), PREFIX.len() + 18);
         let is_stage = format!(

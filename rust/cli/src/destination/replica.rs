@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::clickhouse::Client;
+use crate::clickhouse::engine::Replication;
 use crate::clickhouse::table::{Table, TableName};
 use crate::retry::{Cause, Transient};
 
@@ -18,22 +19,26 @@ pub fn wait(
     name: &TableName,
     count: impl Fn(&str) -> Result<usize>,
 ) -> Result<()> {
-    if table.is_shared() {
-        return client.execute(&format!("SYSTEM SYNC REPLICA {name} LIGHTWEIGHT"));
-    }
-    if !table.is_replicated() {
-        return Ok(());
-    }
+    let keeper_path = match &table.engine.replication {
+        Replication::None => return Ok(()),
+        Replication::Shared => return client.execute(&format!("SYSTEM SYNC REPLICA {name} LIGHTWEIGHT")),
+        Replication::Keeper { path, .. } => path,
+    };
     let is_cut_off =
         format!("SELECT replica_name FROM system.replicas WHERE {} AND is_readonly", name.is_it());
     let has_unread_log = format!(
         "SELECT max(name) AS entry FROM {} HAVING maxIf(toUInt64OrZero(substring(name, 5)) + 1, name LIKE 'log-%') \
          > maxIf(toUInt64OrZero(value), name = 'log_pointer')",
-        children(table, name, "arrayJoin([zookeeper_path || '/log', replica_path])", "name LIKE 'log%'")
+        children(
+            keeper_path,
+            name,
+            "arrayJoin([zookeeper_path || '/log', replica_path])",
+            "name LIKE 'log%'"
+        )
     );
     let has_queued_rows = format!(
         "SELECT name FROM {} LIMIT 1",
-        children(table, name, "replica_path || '/queue'", r"NOT match(value, '\n(merge|mutate)\n')")
+        children(keeper_path, name, "replica_path || '/queue'", r"NOT match(value, '\n(merge|mutate)\n')")
     );
     client.retry.run(|| {
         for sql in [&is_cut_off, &has_unread_log, &has_queued_rows] {
@@ -47,10 +52,10 @@ pub fn wait(
 }
 
 /// What follows FROM, for some of Keeper's nodes under `path`, which is an expression over `system.replicas`.
-fn children(table: &Table, name: &TableName, path: &str, condition: &str) -> String {
+fn children(keeper_path: &str, name: &TableName, path: &str, condition: &str) -> String {
     let replica = format!("FROM system.replicas WHERE {}", name.is_it());
     let nodes = format!("system.zookeeper WHERE path IN (SELECT {path} {replica}) AND {condition}");
-    if table.argument(0).starts_with('/') {
+    if keeper_path.starts_with('/') {
         return nodes;
     }
     // The table may be in an auxiliary Keeper. 25.8 takes this condition only as the last.

@@ -1,8 +1,9 @@
 //! A load: one INSERT into one shard, with an id of its own. Each partition takes its rows whole or not at all.
 
 use anyhow::{Result, ensure};
+use presto_sketch_loader::ids::LoadId;
 
-use super::destination::Destination;
+use super::Destination;
 use crate::clickhouse::{Client, Request, identifiers};
 use crate::plan::{LoadColumn, Plan};
 
@@ -16,13 +17,13 @@ const ONE_BLOCK: [(&str, &str); 4] = [
 
 pub struct Insert<'a> {
     pub to: &'a Destination,
-    pub id: u64,
+    pub id: LoadId,
     pub shard: u32,
     pub rows: u64,
 }
 
 /// A server goes on with an INSERT whose client has gone, and runs only one query with an id at a time.
-pub fn query_id(load: u64) -> String {
+pub fn query_id(load: LoadId) -> String {
     format!("presto-sketch-{load}")
 }
 
@@ -35,9 +36,11 @@ impl Insert<'_> {
         // Without a token, a table might drop the block for looking like an earlier one.
         let mut settings = client
             .if_allowed(&[("insert_deduplication_token", &id), ("max_partitions_per_insert_block", "0")]);
+        // An asynchronous INSERT refuses the hidden column. From 26.11, one with a SELECT can be asynchronous too.
+        settings.push(("async_insert", "0"));
         match data {
             // One record batch is one block, whatever the settings say.
-            Some(_) => settings.extend([("async_insert", "0"), ("input_format_null_as_default", "1")]),
+            Some(_) => settings.push(("input_format_null_as_default", "1")),
             None if !is_stage => settings.extend(ONE_BLOCK),
             None => {}
         }
@@ -45,7 +48,7 @@ impl Insert<'_> {
             names = format!("{names}, {}", LoadColumn::NAME);
             settings.push(("insert_allow_materialized_columns", "1"));
         }
-        if shards.is_some() || table.engine == "Distributed" {
+        if shards.is_some() || table.engine.distribution().is_some() {
             settings.extend([("distributed_foreground_insert", "1"), ("skip_unavailable_shards", "0")]);
         }
         settings.extend(shards.as_ref().map(|_| ("insert_shard_id", shard.as_str())));

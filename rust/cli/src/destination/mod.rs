@@ -1,20 +1,26 @@
 //! The table as loading sees it: where its rows go, and SQL for what can be asked of them.
 
+mod insert;
+pub mod replica;
+mod stage;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use presto_sketch_loader::facts::Arrival;
+use presto_sketch_loader::ids::{RUN_SHIFT, RunId};
 use serde::de::DeserializeOwned;
 
-use super::replica;
+use crate::clickhouse::engine::{Distribution, Engine};
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Servers, literal, with_macros};
 use crate::plan::LoadColumn;
+pub use insert::{Insert, query_id};
+pub use stage::{Extent, NEEDS_KEEPER, Stage, drop_leftover_stages};
 
 /// Every question about a shard must go to the replica that was seen to have caught up.
 const SAME_REPLICAS: &str = "skip_unavailable_shards = 0, load_balancing = 'in_order'";
-/// A load's id is its run's, followed by this many bits that number the run's INSERTs.
-pub const RUN_SHIFT: u32 = 24;
 
 #[derive(Clone)]
 pub struct Destination {
@@ -70,21 +76,23 @@ impl Destination {
     }
 
     pub fn of(client: &Client, name: &TableName, table: Table) -> Result<Self> {
-        match table.storage().engine.as_str() {
-            "Distributed" => {
-                bail!(Unsuitable(format!("this user cannot see its shards' table {}", table.argument(2))))
-            }
-            engine if !engine.ends_with("MergeTree") => {
-                bail!(Unsuitable(format!("{engine} is no MergeTree engine")))
-            }
-            _ => {}
+        let engine = &table.storage().engine;
+        if let Some(Distribution { table, .. }) = engine.distribution() {
+            bail!(Unsuitable(format!("this user cannot see its shards' table {table}")));
         }
+        ensure!(engine.is_merge_tree(), Unsuitable(format!("{} is no MergeTree engine", engine.name)));
         Ok(Self {
             storage: table.shard.as_ref().map_or(name, |(name, _)| name).clone(),
-            shards: table.shard.as_ref().map(|_| Shards::of(client, &table)).transpose()?,
+            shards: table.engine.distribution().map(|it| Shards::of(client, it, engine)).transpose()?,
             column: table.storage().columns.iter().find_map(LoadColumn::of),
             ..Self::whole(client, name, table)
         })
+    }
+
+    /// As it is now, on the same shards.
+    pub fn described_again(&self) -> Result<Self> {
+        let table = Table::describe(&self.client, &self.name)?.context("the table is gone")?;
+        Ok(Self { column: table.storage().columns.iter().find_map(LoadColumn::of), table, ..self.clone() })
     }
 
     /// Runs a query on each shard. A row of the result starts with the shard's number, which is 1 with no shards.
@@ -139,28 +147,48 @@ impl Destination {
         })
     }
 
-    /// Where a query on a shard reads each row's loads, as `_presto_id` with its number of `_presto_rows`.
-    pub fn loads(&self) -> (&'static str, String) {
+    /// Aliases, and what follows FROM, with which a query on a shard reads each row's loads: as `_presto_id`, with its
+    /// number of `_presto_rows`.
+    pub fn loads(&self) -> (Vec<String>, String) {
         let storage = &self.storage;
+        let one_row = |id: &str| vec![format!("{id} AS _presto_id"), "1 AS _presto_rows".to_owned()];
         match self.column {
-            None => ("WITH toUInt64(0) AS _presto_id, 1 AS _presto_rows", storage.to_string()),
-            Some(LoadColumn::Id) => ("WITH _load AS _presto_id, 1 AS _presto_rows", storage.to_string()),
+            None => (one_row("toUInt64(0)"), storage.to_string()),
+            Some(LoadColumn::Id) => (one_row("_load"), storage.to_string()),
             Some(LoadColumn::Counts) => {
-                ("", format!("{storage} ARRAY JOIN _load.1 AS _presto_id, _load.2 AS _presto_rows"))
+                (Vec::new(), format!("{storage} ARRAY JOIN _load.1 AS _presto_id, _load.2 AS _presto_rows"))
             }
         }
     }
 
     /// SQL that is true for a row that one of these runs wrote.
-    pub fn is_of_runs(&self, runs: BTreeSet<u64>) -> String {
-        let runs = Vec::from_iter(runs);
-        match self.column {
-            _ if runs.is_empty() => "0".to_owned(),
-            None => u8::from(runs.contains(&0)).to_string(),
+    pub fn is_of_runs(&self, runs: &BTreeSet<RunId>) -> String {
+        let runs: Vec<u64> = runs.iter().map(|run| run.0).collect();
+        match self.column.filter(|_| !runs.is_empty()) {
+            None => "0".to_owned(),
             Some(LoadColumn::Id) => format!("bitShiftRight(_load, {RUN_SHIFT}) IN {runs:?}"),
             Some(LoadColumn::Counts) => {
                 format!("arrayExists(_it -> bitShiftRight(_it, {RUN_SHIFT}) IN {runs:?}, _load.1)")
             }
+        }
+    }
+
+    /// SQL that is true for a row with no load id, or into which such a row was merged.
+    pub fn is_unmarked(&self) -> &'static str {
+        match self.column {
+            None => "1",
+            Some(LoadColumn::Id) => "_load = 0",
+            Some(LoadColumn::Counts) => "has(_load.1, 0)",
+        }
+    }
+
+    /// SQL that is true for these rows of a table that merges none.
+    pub fn is_one_of(&self, arrivals: &[Arrival]) -> String {
+        let pair = |arrival: &Arrival| format!("({}, {})", arrival.load, literal(&arrival.partition));
+        let pairs: Vec<String> = arrivals.iter().map(pair).collect::<BTreeSet<_>>().into_iter().collect();
+        match pairs.is_empty() {
+            true => "0".to_owned(),
+            false => format!("(_load, {}) IN [{}]", self.partition_of_row(), pairs.join(", ")),
         }
     }
 
@@ -184,32 +212,32 @@ impl Destination {
 }
 
 impl Shards {
-    fn of(client: &Client, table: &Table) -> Result<Self> {
+    /// `engine` is that of the shards' tables.
+    fn of(
+        client: &Client,
+        Distribution { cluster, sharding_key, .. }: &Distribution,
+        engine: &Engine,
+    ) -> Result<Self> {
         let shards: Vec<(u32, usize, u32)> = client.rows(&format!(
             "SELECT shard_num, any(shard_weight), count() FROM system.clusters \
              WHERE cluster = {} GROUP BY shard_num ORDER BY shard_num",
-            with_macros(&table.argument(0))
+            with_macros(cluster)
         ))?;
-        if shards.iter().any(|&(.., replicas)| replicas > 1)
-            && table.storage().family() == table.storage().engine
-        {
+        if shards.iter().any(|&(.., replicas)| replicas > 1) && !engine.is_replicated() {
             bail!(Unsuitable(
                 "its shards have replicas that do not replicate, so one may get rows that another lacks"
                     .into()
             ));
         }
-        if table.storage().definition.contains(" replicated_deduplication_window = 0")
-            && client.writes_to_each_replica(&table.argument(0))?
-        {
+        if engine.keeps_equal_blocks() && client.writes_to_each_replica(cluster)? {
             bail!(
-                "the cluster {} would write each row once for each replica; set its internal_replication",
-                table.argument(0)
+                "the cluster {cluster} would write each row once for each replica; set its internal_replication"
             );
         }
         let slots: Vec<u32> = shards.iter().flat_map(|&(shard, weight, _)| [shard].repeat(weight)).collect();
-        ensure!(!slots.is_empty(), "the cluster {} has no shard that takes rows", table.argument(0));
-        let key = Some(table.argument(3)).filter(|key| !key.is_empty() && !is_random(key));
-        Ok(Self { cluster: table.argument(0), key, slots })
+        ensure!(!slots.is_empty(), "the cluster {cluster} has no shard that takes rows");
+        let key = Some(sharding_key.clone()).filter(|key| !key.is_empty() && !is_random(key));
+        Ok(Self { cluster: cluster.clone(), key, slots })
     }
 }
 
