@@ -37,6 +37,8 @@ pub fn decode(cell: &[u8], from_text: bool) -> Result<Cow<'_, [u8]>> {
             let text: Cow<'_, [u8]> = if text.contains(&b'\n') { compact(text).into() } else { text.into() };
             Ok(BASE64.decode(text).context("broken base64")?.into())
         }
+        // Some sketches of other libraries start so, and are named once they are decoded.
+        text @ [b'B' | b'C', ..] => Ok(BASE64.decode(text).map_or(cell.into(), Cow::Owned)),
         _ => Ok(cell.into()),
     }
 }

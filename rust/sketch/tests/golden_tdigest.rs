@@ -55,7 +55,12 @@ fn scalars_are_the_engines_to_the_bit() {
             }
         }
         if let Some(scaled) = case.answer("scaled_sha").as_str() {
-            assert_eq!(sha(&view.scaled(number(&case.json["scale"])).unwrap()), scaled, "{}", case.id);
+            let mut ours = view.scaled(number(&case.json["scale"])).unwrap();
+            // Presto 0.284 leaves the sum unscaled.
+            if bytes[0] == 1 {
+                ours[18..26].copy_from_slice(&bytes[18..26]);
+            }
+            assert_eq!(sha(&ours), scaled, "{}", case.id);
         }
         if let Some(alone) = case.answer("merged_alone_sha").as_str() {
             assert_eq!(sha(&union::<TDigest>([&bytes]).unwrap()), alone, "{}", case.id);
@@ -135,6 +140,43 @@ fn prestos_merges_keep_the_weight_and_the_ends_and_err_no_more_than_it() {
         }
     }
     assert!(measured > 70, "{measured}");
+}
+
+#[test]
+fn scaling_keeps_the_mean() {
+    let mut digest = TDigest::default();
+    digest.insert_all(&[27.0, 28.0, 29.0, 30.0], TDigestShape::PRESTO).unwrap();
+    let scaled = TDigestView::parse(&digest.to_bytes().unwrap()).unwrap().scaled(4.0).unwrap();
+    assert_eq!(TDigestView::parse(&scaled).unwrap().trimmed_mean(0.0, 1.0).unwrap(), 28.5);
+}
+
+#[test]
+fn nan_means_from_infinite_values_are_read_at_the_ends_and_explained_elsewhere() {
+    let (mut read, mut refused) = (0, 0);
+    for case in recorded("infinities") {
+        let bytes = case.sketch("digest");
+        if case.json["has_nan_within"] == true {
+            assert!(
+                TDigestView::parse(&bytes).unwrap_err().to_string().contains("infinite values"),
+                "{}",
+                case.id
+            );
+            refused += 1;
+            continue;
+        }
+        let (view, shares) = (TDigestView::parse(&bytes).expect(&case.id), numbers(&case.json["quantiles"]));
+        let ours = view.quantiles(&shares).unwrap();
+        assert!(ours.is_sorted(), "{}", case.id);
+        for (ours, theirs) in ours.into_iter().zip(numbers(case.answer("values_at_quantiles"))) {
+            assert!(ours == theirs || theirs.is_nan(), "{}: {ours} for {theirs}", case.id);
+        }
+        let twice = union::<TDigest>([&bytes, &bytes]).unwrap();
+        let twice = TDigestView::parse(&twice).unwrap();
+        assert_eq!((twice.weight(), twice.ends()), (2.0 * view.weight(), view.ends()), "{}", case.id);
+        assert!((twice.rank(view.quantile(0.5).unwrap()).unwrap() - 0.5).abs() < 0.02, "{}", case.id);
+        read += 1;
+    }
+    assert!(read > 5 && refused > 5, "{read} {refused}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ SELECT 'no quantiles', prestoTDigestQuantiles(p, []), prestoTDigestQuantiles(p, 
 SELECT 'no digest', prestoTDigestQuantile('', 0.5), prestoTDigestRank(NULL, 1), prestoQDigestQuantile('', 0.5, 'real'), prestoQDigestQuantiles('', [0.5], 'real'), prestoTDigestScale('', 2) = '', prestoTDigestConvert(NULL, 'trino');
 SELECT 'no rows', prestoTDigest(n) = '', trinoTDigest(n) = '', prestoQDigest(n) = '', prestoTDigestUnion(d) = '', prestoQDigestUnion(d) = '', prestoTDigest(NULL) = '' FROM none;
 SELECT 'converted', prestoTDigestConvert(p, 'trino') = t, prestoTDigestConvert(t, 'Presto') = p, prestoTDigestConvert(t, 'trino') = t, prestoTDigestTrimmedMean(t, 0, 1) FROM digests;
+SELECT 'scaling keeps the mean', prestoTDigestTrimmedMean(prestoTDigestScale(p, 4), 0, 1), prestoTDigestTrimmedMean(prestoTDigestScale(t, 4), 0, 1) FROM digests;
 SELECT 'a bigint keeps its digits', prestoQDigestQuantile(d, 1, 'bigint'), prestoQDigestRank(d, 9007199254740993, 'bigint'), prestoQDigestRank(d, 0, 'bigint') FROM (SELECT prestoQDigest(9007199254740984 + x) AS d FROM t);
 
 SELECT 'numbers are doubles', [prestoTDigest(toUInt8(x)), prestoTDigest(toFloat32(x)), prestoTDigest(toDecimal64(x, 3)), prestoTDigest(toDecimal128(x, 30)), prestoTDigest(toLowCardinality(toNullable(x)))] = arrayWithConstant(5, prestoTDigest(toFloat64(x))) FROM t;

@@ -91,7 +91,13 @@ def test_scalars(client, case):
             assert exactly(ours, of_type) == exactly(expected, of_type) or is_accident, name
     if "scaled_sha" in case["answers"]:
         scaled = client.value(f"SELECT hex({prefix}Scale({literal(data)}, {number(case['scale'])}))")
-        assert sha(bytes.fromhex(scaled)) == case["answers"]["scaled_sha"]
+        scaled = bytearray.fromhex(scaled)
+        if case["family"] == "tdigest" and data[0] == 1:
+            # Presto 0.284 leaves the sum unscaled.
+            [[ours], [unscaled]] = (struct.unpack_from("<d", it, 18) for it in (scaled, data))
+            assert exactly(str(ours), "double") == exactly(str(unscaled * float(case["scale"])), "double")
+            scaled[18:26] = data[18:26]
+        assert sha(scaled) == case["answers"]["scaled_sha"]
 
 
 @each("malformed")

@@ -43,6 +43,8 @@ pub struct TDigestView<'a> {
     pub(super) head: Head,
     means: &'a [[u8; 8]],
     weights: &'a [[u8; 8]],
+    /// A NaN among this many first means stands for minus infinity, and any other for infinity. See `infinite_tails`.
+    low_tail: usize,
 }
 
 fn has_compression_at(bytes: &[u8], offset: usize) -> bool {
@@ -83,8 +85,9 @@ impl<'a> TDigestView<'a> {
         if engine == Engine::Presto && cursor.u8("the type")? != 0 {
             return Err(Error::malformed(1, format_args!("unknown type {}", bytes[1])));
         }
-        let min = cursor.f64("the minimum", "a number", |it| !it.is_nan())?;
-        let max = cursor.f64("the maximum", "a number", |it| !it.is_nan())?;
+        let ends_at = cursor.offset();
+        let min = f64::from_bits(cursor.i64("the minimum")? as u64);
+        let max = f64::from_bits(cursor.i64("the maximum")? as u64);
         let sum = if version == 1 { f64::from_bits(cursor.i64("the sum")? as u64) } else { 0.0 };
         let compression =
             cursor.f64("the compression", "between 10 and 1000", |it| COMPRESSIONS.contains(&it))?;
@@ -103,7 +106,13 @@ impl<'a> TDigestView<'a> {
         let (first, second) = ((first, start), (second, start + 8 * count));
         let ((means, means_at), (weights, weights_at)) =
             if engine == Engine::Trino { (first, second) } else { (second, first) };
-        check_means(means, means_at)?;
+        let low_tail = match check_ends(min, max, ends_at).and_then(|()| check_means(means, means_at)) {
+            Ok(()) => 0,
+            Err(error) if engine == Engine::Presto && !(min.is_finite() && max.is_finite()) => {
+                infinite_tails(means, min, max).ok_or_else(|| error.within(0, SPOILED))?
+            }
+            Err(error) => return Err(error),
+        };
         let total = total_of(weights, weights_at)?;
         // Adding in another order changes the last digits.
         if (total - weight).abs() > 1e-6 * weight {
@@ -115,7 +124,7 @@ impl<'a> TDigestView<'a> {
             ));
         }
         let head = Head { shape: TDigestShape::of(engine, compression), min, max, sum, weight };
-        Ok(Self { head, means, weights })
+        Ok(Self { head, means, weights, low_tail })
     }
 
     /// Its layout and compression.
@@ -146,23 +155,27 @@ impl<'a> TDigestView<'a> {
     #[inline(always)]
     pub(super) fn centroid(&self, index: usize) -> Centroid {
         Centroid {
-            mean: f64::from_le_bytes(self.means[index]),
+            mean: mean_of(self.means[index], index < self.low_tail),
             weight: f64::from_le_bytes(self.weights[index]),
         }
     }
 
     #[inline(always)]
     pub(super) fn centroids(&self) -> impl ExactSizeIterator<Item = Centroid> + Clone + use<'a> {
-        (self.means.iter().zip(self.weights)).map(|(&mean, &weight)| Centroid {
-            mean: f64::from_le_bytes(mean),
+        let low_tail = self.low_tail;
+        (self.means.iter().zip(self.weights).enumerate()).map(move |(index, (&mean, &weight))| Centroid {
+            mean: mean_of(mean, index < low_tail),
             weight: f64::from_le_bytes(weight),
         })
     }
 
-    /// Presto's `scale_tdigest`: the bytes with every weight multiplied. As there, the sum stays.
+    /// Presto's `scale_tdigest`: the bytes with every weight multiplied. So is the sum, which 0.284 forgets.
     pub fn scaled(&self, factor: f64) -> Result<Vec<u8>> {
         check_factor(factor)?;
-        let (head, mut bytes) = (Head { weight: self.head.weight * factor, ..self.head }, Vec::new());
+        let (head, mut bytes) = (
+            Head { weight: self.head.weight * factor, sum: self.head.sum * factor, ..self.head },
+            Vec::new(),
+        );
         write(&head, self.centroids().map(|it| Centroid { weight: it.weight * factor, ..it }), &mut bytes)?;
         Ok(bytes)
     }
@@ -182,12 +195,48 @@ impl<'a> TDigestView<'a> {
 
 impl Default for TDigestView<'_> {
     fn default() -> Self {
-        Self { head: Head::empty(TDigestShape::PRESTO), means: &[], weights: &[] }
+        Self { head: Head::empty(TDigestShape::PRESTO), means: &[], weights: &[], low_tail: 0 }
     }
 }
 
 pub(super) fn sum_of(centroids: impl Iterator<Item = Centroid>) -> f64 {
     centroids.fold(0.0, |sum, it| sum + it.mean * it.weight)
+}
+
+const SPOILED: &str = "Presto lost the order of its centroids when it averaged infinite values (build it again from \
+    the rows where is_finite(x))";
+
+#[inline(always)]
+fn mean_of(stored: [u8; 8], is_low: bool) -> f64 {
+    match f64::from_le_bytes(stored) {
+        mean if !mean.is_nan() => mean,
+        _ if is_low => f64::NEG_INFINITY,
+        _ => f64::INFINITY,
+    }
+}
+
+/// Where Presto 0.284 averages an infinity with another value, it may get NaN. Beside the infinite means at either end,
+/// a NaN is one more of them. Anywhere else it has upset Presto's sort, and the digest's answers are wrong.
+///
+/// Returns how many means are at the low end, if every NaN is at an end and the others ascend.
+#[cold]
+fn infinite_tails(means: &[[u8; 8]], min: f64, max: f64) -> Option<usize> {
+    let means: Vec<f64> = means.iter().map(|&mean| f64::from_le_bytes(mean)).collect();
+    let is_in = |tail: f64| move |mean: &&f64| mean.is_nan() || **mean == tail;
+    let has_low = min == f64::NEG_INFINITY && means.first() == Some(&min);
+    let has_high = max == f64::INFINITY && means.last() == Some(&max);
+    let low = if has_low { means.iter().take_while(is_in(min)).count() } else { 0 };
+    let high = if has_high { means.iter().rev().take_while(is_in(max)).count() } else { 0 };
+    let between = means.get(low..means.len() - high)?;
+    (min <= max && between.iter().all(|mean| mean.is_finite()) && between.is_sorted()).then_some(low)
+}
+
+fn check_ends(min: f64, max: f64, offset: usize) -> Result<()> {
+    match (min.is_nan(), max.is_nan()) {
+        (true, _) => Err(unexpected(offset, "the minimum", "a number", min)),
+        (_, true) => Err(unexpected(offset + 8, "the maximum", "a number", max)),
+        _ => Ok(()),
+    }
 }
 
 fn check_means(means: &[[u8; 8]], offset: usize) -> Result<()> {
