@@ -4,13 +4,20 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::error::ArrowError;
+use orc_rust::error::OrcError;
+use parquet::errors::ParquetError;
+use prost::DecodeError;
 
 use super::times::Writer;
 use super::{Chunk, Hints, Partitions, Position, Reader, limits};
+
+const WAY_OUT: &str = "If Presto or Trino can read the file, import its table with --query, or export it again. If one \
+    column is at fault, leave it out with --skip.";
 
 /// The indexes of the columns that are to be decoded.
 pub fn wanted(names: &[String], hints: Hints<'_>) -> Vec<usize> {
@@ -75,7 +82,8 @@ pub fn names<'a>(
     })
 }
 
-/// Both libraries panic on some damaged files, which must end as any other bad input does.
+/// Adds a way out to a decoder's own error. Both libraries also panic on some damaged files, which must end as any
+/// other bad input does.
 pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
     static QUIET: Once = Once::new();
@@ -86,5 +94,15 @@ pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
     IS_GUARDED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(false);
-    outcome.unwrap_or_else(|_| Err(anyhow!("the file is damaged, or the decoder cannot read it")))
+    let is_decoders = |error: &anyhow::Error| {
+        error.is::<ParquetError>()
+            || error.is::<OrcError>()
+            || error.is::<ArrowError>()
+            || error.is::<DecodeError>()
+    };
+    match outcome {
+        Err(_) => bail!("the file is damaged, or the decoder cannot read it\n{WAY_OUT}"),
+        Ok(Err(error)) if is_decoders(&error) => bail!("{error:#}\n{WAY_OUT}"),
+        Ok(outcome) => outcome,
+    }
 }

@@ -37,8 +37,8 @@ impl Compression {
     pub fn undo(self, input: impl BufRead + 'static) -> io::Result<Box<dyn Read>> {
         let blocks =
             |input, decompress| HadoopBlocks { input, decompress, left: 0, plain: io::Cursor::default() };
-        Ok(match self {
-            Self::None => Box::new(input),
+        let decoder: Box<dyn Read> = match self {
+            Self::None => return Ok(Box::new(input)),
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
             Self::Zlib => Box::new(ZlibStreams(Some(ZlibDecoder::new(input)))),
             Self::Zstd => Box::new(zstd::Decoder::with_buffer(input)?),
@@ -49,6 +49,19 @@ impl Compression {
             Self::HadoopLz4 => Box::new(blocks(input, |from, to| {
                 lz4_flex::block::decompress_into(from, to).map_err(io::Error::other)
             })),
+        };
+        Ok(Box::new(WithWayOut(decoder)))
+    }
+}
+
+/// A decoder's own errors say no more than "corrupt deflate stream".
+struct WithWayOut(Box<dyn Read>);
+
+impl Read for WithWayOut {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            let way_out = "if the file is damaged or cut short, copy or export it again";
+            io::Error::new(error.kind(), format!("{error}; {way_out}"))
         })
     }
 }

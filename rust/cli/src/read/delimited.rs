@@ -11,7 +11,8 @@ use bstr::ByteSlice;
 use super::layout::{HIVE, Layout, is_sketch};
 use super::records::{Record, Records};
 use super::text::{self, TextRows};
-use super::{Chunks, Hints, Partitions};
+use super::{Chunks, Hints, Partitions, escapes};
+use crate::config::Escape;
 
 /// Holds a title, the header and a row of the largest sketches that Presto writes.
 const SAMPLE_BYTES: u64 = 8 << 20;
@@ -47,7 +48,7 @@ pub fn read<'a>(
     }
     let sketches = layout.names.iter().map(|name| hints.is_sketch(name)).collect();
     let mut records = Records::new(Cursor::new(sample).chain(input), layout.dialect);
-    let table = Table { layout, columns, sketches, habits };
+    let table = Table { layout, columns, sketches, hints, habits };
 
     let (mut record, mut skipped, mut total) = (Record::default(), 0, None);
     Ok(rows.chunks(move |rows| {
@@ -74,6 +75,7 @@ struct Table<'a> {
     /// By field.
     columns: Vec<Option<usize>>,
     sketches: Vec<bool>,
+    hints: Hints<'a>,
     habits: &'a Habits,
 }
 
@@ -119,10 +121,40 @@ impl Table<'_> {
         })
     }
 
+    /// Whether it is a TSV whose writer may have quoted values, escaped them, or neither.
+    fn is_unknown_tsv(&self) -> bool {
+        let dialect = self.layout.dialect;
+        dialect.separator == b'\t' && !dialect.quoting && self.hints.escape.is_none()
+    }
+
+    fn value<'c>(&self, index: usize, cell: &'c [u8]) -> Result<Cow<'c, [u8]>> {
+        let (hints, name) = (self.hints, &self.layout.names[index]);
+        if hints.escape != Some(Escape::Tsv) && !self.is_unknown_tsv() || !cell.contains(&b'\\') {
+            return Ok(cell.into());
+        }
+        let value = match (self.sketches[index], cell) {
+            (false, _) if hints.only_sketches || hints.is_skipped(name) => Ok(cell.into()),
+            _ if hints.escape.is_some() => escapes::undo(cell).map(Cow::from),
+            // Hex and base64 have no backslash of their own, but the clients break them into lines.
+            (true, [b'0' | b'A', ..]) => Ok(escapes::undo(cell).map_or(cell.into(), Cow::from)),
+            // Bytes as Python or DuckDB print them, with no second round of escapes.
+            (true, [b'b', _, b'\\', b'x', ..] | [b'\\', b'x', ..]) => Ok(cell.into()),
+            _ => escapes::check_has_none(cell).map(|()| cell.into()),
+        };
+        value.with_context(|| format!("column {name}"))
+    }
+
     fn add(&self, record: &Record, rows: &mut TextRows) -> Result<()> {
         record.check_quotes()?;
+        if self.is_unknown_tsv() {
+            // Before the fields are counted, since a quoted value may hold tabs and line breaks.
+            let is_used = |index| !self.hints.only_sketches || self.sketches.get(index) == Some(&true);
+            for (_, cell) in record.cells().enumerate().filter(|it| is_used(it.0)) {
+                escapes::check_is_not_quoted(cell)?;
+            }
+        }
         ensure!(!self.swallows_rows(record), SWALLOWS);
-        let Self { layout: Layout { dialect, quotes_all, .. }, columns, habits, .. } = self;
+        let Self { layout: Layout { quotes_all, .. }, columns, habits, .. } = self;
         let named = columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         ensure!(record.len() >= named, "{} field(s), but there are {named} columns", record.len());
         for (index, (cell, is_quoted)) in record.fields().enumerate() {
@@ -131,30 +163,12 @@ impl Table<'_> {
             }
             let is_nothing = cell.is_empty() && !is_quoted;
             match columns.get(index).copied().flatten() {
-                _ if cell == b"\\N"
+                _ if cell == b"\\N" && !is_quoted
                     || is_nothing && (*quotes_all || habits.quotes_empty_strings.load(Relaxed)) => {}
-                Some(column) if dialect.separator == b'\t' && !dialect.quoting => {
-                    rows.set(column, &unescape(cell))?
-                }
-                Some(column) => rows.set(column, cell)?,
+                Some(column) => rows.set(column, &self.value(index, cell)?)?,
                 None => ensure!(cell.trim_ascii().is_empty(), "field {} has a value, but no name", index + 1),
             }
         }
         Ok(())
     }
-}
-
-/// Undoes the escapes of the Presto and Trino clients' TSV.
-fn unescape(cell: &[u8]) -> Cow<'_, [u8]> {
-    if !cell.contains(&b'\\') {
-        return cell.into();
-    }
-    let (mut plain, mut rest) = (Vec::new(), cell);
-    while let [first, after @ ..] = rest {
-        let escape =
-            after.first().filter(|_| *first == b'\\').and_then(|c| b"0bfnrt\\".iter().position(|e| e == c));
-        plain.push(escape.map_or(*first, |index| b"\0\x08\x0c\n\r\t\\"[index]));
-        rest = &after[usize::from(escape.is_some())..];
-    }
-    plain.into()
 }

@@ -35,10 +35,13 @@ impl Layout {
         let line_end = if sample.contains(&b'\n') { b'\n' } else { b'\r' };
         let mut excess = Ok(false);
         let candidates = SEPARATORS.map(|separator| {
-            // Hive never quotes. Nor does the engines' TSV, but a spreadsheet's may.
-            let quoting = separator != HIVE
-                && (separator != b'\t' || sample.starts_with(b"\"") || hints.escape.is_some());
-            let escape = if let Some(Escape::Quote(escape)) = hints.escape { Some(escape) } else { None };
+            let (quoting, escape) = match hints.escape {
+                _ if separator == HIVE => (false, None),
+                Some(Escape::Quote(escape)) => (true, (escape != b'"').then_some(escape)),
+                Some(Escape::Nothing | Escape::Tsv) => (false, None),
+                // The engines' TSV has no quoting, but a spreadsheet's may.
+                None => (separator != b'\t' || sample.starts_with(b"\""), None),
+            };
             let dialect = Dialect { separator, quoting, escape, line_end };
             let (mut records, mut record) = (Records::new(sample, dialect), Record::default());
             let records = std::iter::from_fn(|| {

@@ -5,6 +5,7 @@ mod columnar;
 mod compression;
 pub mod dates;
 mod delimited;
+mod escapes;
 mod file;
 mod guess;
 mod json_lines;
@@ -57,6 +58,8 @@ pub struct Hints<'a> {
     pub columns: &'a [String],
     /// The columns that need not be decoded.
     pub skipped: &'a [String],
+    /// Whether no other column will be used.
+    pub only_sketches: bool,
     /// The columns whose times are read to the nanosecond.
     pub nanoseconds: &'a [String],
     pub date_format: Option<&'a str>,

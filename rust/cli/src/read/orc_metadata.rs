@@ -88,6 +88,16 @@ impl Checked {
         let with_times =
             wanted.iter().find(|&&it| numbers_of(it).any(|it| footer.types[it].kind() == Kind::Timestamp));
         let decoded: Vec<usize> = wanted.iter().flat_map(|&index| numbers_of(index)).collect();
+        let is_old_decimal = |it: &proto::Type| it.kind() == Kind::Decimal && it.precision() == 0;
+        if let Some(&index) =
+            wanted.iter().find(|&&it| footer.types[numbers_of(it)].iter().any(is_old_decimal))
+        {
+            bail!(
+                "column {}: it is a decimal of Hive 0.11, which states no precision; import with --query, or leave \
+                 it out with --skip",
+                names[index]
+            );
+        }
         let (mut stripe_footers, mut encodings, mut zones) = (HashMap::new(), Vec::new(), Vec::new());
         for stripe in &footer.stripes {
             let start =

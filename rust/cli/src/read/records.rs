@@ -41,8 +41,7 @@ impl Record {
         (0..self.len()).map(|index| {
             let (start, (end, is_quoted)) =
                 (index.checked_sub(1).map_or(0, |it| self.fields[it].0), self.fields[index]);
-            let cell = &self.bytes[start..end];
-            (cell.strip_suffix(b"\r").filter(|_| index + 1 == self.len()).unwrap_or(cell), is_quoted)
+            (&self.bytes[start..end], is_quoted)
         })
     }
 
@@ -74,6 +73,7 @@ struct Written {
     /// But for spaces.
     last: Option<u8>,
     len: usize,
+    ends_with_return: bool,
 }
 
 impl<R: Read> Records<R> {
@@ -110,6 +110,7 @@ impl<R: Read> Records<R> {
             written.first = written.first.or(raw.first().copied());
             written.last = raw.trim_ascii_end().last().copied().or(written.last);
             written.len += raw.len();
+            written.ends_with_return = raw.last().map_or(written.ends_with_return, |&last| last == b'\r');
             record.bytes.extend_from_slice(&field[..wrote]);
             input.consume(read);
             match result {
@@ -120,6 +121,10 @@ impl<R: Read> Records<R> {
                     let is_quoted = dialect.quoting && written.first == Some(b'"');
                     if is_quoted && record.fault.is_none() {
                         record.fault = dialect.fault_in(cell, &written, is_at_end);
+                    }
+                    // That of a Windows line end, and not one within the quotes.
+                    if record_end && written.ends_with_return {
+                        record.bytes.pop();
                     }
                     record.fields.push((record.bytes.len(), is_quoted));
                     if record.len() > MAX_FIELDS {
@@ -178,7 +183,7 @@ mod tests {
             let (mut text, mut expected, mut line) = (Vec::new(), Vec::new(), 1);
             for _ in 0..20_000 {
                 let mut cell =
-                    || (0..random.usize(..6)).map(|_| *random.choice(b"a ,\"\\\n").unwrap()).collect();
+                    || (0..random.usize(..6)).map(|_| *random.choice(b"a ,\"\\\n\r").unwrap()).collect();
                 let cells: Vec<Vec<u8>> = vec![cell(), cell()];
                 let quote = |cell: &Vec<u8>| match escape {
                     None => [b"\"", &cell.replace("\"", "\"\"")[..], b"\""].concat(),
