@@ -30,7 +30,7 @@ def beside(request, lake, tmp_path_factory):
 @pytest.mark.parametrize("options", [[], ["--on-server"]])
 def test_iceberg_after_a_delete_and_an_update(beside, lake, iceberg, options):
     db = fresh_database(beside)
-    load(db, lake / "iceberg", "--hll", "hll", *options)
+    load(db, lake / "iceberg", "--hll", "hll", "--newest-metadata", *options)
     assert lakes.totals(db) == iceberg
 
 

@@ -19,13 +19,14 @@ TRINOS = json.loads((LAKES / "totals.json").read_text())
 HOME = "tmp/lake"
 NEWER_PROTOCOL = '{"protocol": {"minReaderVersion": 3, "readerFeatures": ["timestampNtz", "deletionVectors"]}}'
 ROUTES = pytest.mark.parametrize("options", [[], ["--on-server"]], ids=["here", "on server"])
+FLAGS = ["--hll", "hll", "--newest-metadata"]
 ROWS = sum(row[2] for row in TRINOS)
 
 
 @pytest.mark.parametrize("options", [[], ["--on-server"]])
 @pytest.mark.parametrize("kind", ["iceberg", "delta"])
 def test_the_current_snapshot(both, store, kind, options):
-    source = [store.put_folder(f"{HOME}/{kind}", LAKES / kind), "--hll", "hll", "--partition-by", "dt", *options]
+    source = [store.put_folder(f"{HOME}/{kind}", LAKES / kind), *FLAGS, "--partition-by", "dt", *options]
     assert [counts(load(both, *source)) for _ in range(2)] == [(ROWS, 0, 0), (0, ROWS, 0)]
     assert totals(both) == TRINOS
     rolled_up = [*source, "--key", "dt", "--sum", "id"]
@@ -52,7 +53,7 @@ def test_a_table_that_may_be_misread_is_refused(db, store, tmp_path, kind, old, 
     for path in tmp_path.rglob("*.json"):
         path.write_text(path.read_text().replace(old, new))
     for options in [[], ["--on-server"]]:
-        assert cause in refusal(db, store.put_folder(f"{HOME}/{kind}", tmp_path / kind), "--hll", "hll", *options)
+        assert cause in refusal(db, store.put_folder(f"{HOME}/{kind}", tmp_path / kind), *FLAGS, *options)
     assert db.value("EXISTS t") == 0
 
 
@@ -61,7 +62,7 @@ def test_two_newest_metadata_files(db, store):
     first, *_, newest = sorted((LAKES / "iceberg/metadata").glob("*.metadata.json"))
     orphan = f"{HOME}/iceberg/metadata/{newest.name[:6]}ffff.metadata.json"
     store.put(orphan, first.read_bytes())
-    assert "the one that the catalog names" in refusal(db, root, "--hll", "hll")
+    assert "the one that the catalog names" in refusal(db, root, *FLAGS)
     load(db, f"{root}/metadata/{newest.name}", "--hll", "hll")
     store.request("DELETE", orphan)
     assert totals(db) == TRINOS
@@ -70,7 +71,7 @@ def test_two_newest_metadata_files(db, store):
 
 @pytest.mark.parametrize("kind", ["iceberg", "delta"])
 def test_sums_of_a_partition_that_is_loaded_again(each, store, kind):
-    source = [store.put_folder(f"{HOME}/{kind}", LAKES / kind), "--hll", "hll", "--partition-by", "dt", "--on-server"]
+    source = [store.put_folder(f"{HOME}/{kind}", LAKES / kind), *FLAGS, "--partition-by", "dt", "--on-server"]
     load(each, *source, "--key", "dt", "--sum", "id")
     each.raw("ALTER TABLE t DROP PARTITION '2024-03-02'")
     assert load(each, *source, "--key", "dt", "--sum", "id")["rows_removed"] > 0
@@ -81,7 +82,7 @@ def test_sums_of_a_partition_that_is_loaded_again(each, store, kind):
 
 
 def lake(store, name):
-    return [store.put_folder(f"{HOME}/{name}", LAKES / name), "--hll", "hll"]
+    return [store.put_folder(f"{HOME}/{name}", LAKES / name), *FLAGS]
 
 
 def is_newest(db):
@@ -117,23 +118,6 @@ def test_deltas_times_with_no_zone(both, store, options):
         assert "give --time-zone UTC" in refusal(both, *lake(store, "ntz"), *options, *flags, table="seoul")
     load(both, *lake(store, "ntz"), *options, "--time-zone", "UTC", table="seoul")
     assert both.value("SELECT toString(at) FROM seoul") == "2024-03-02 00:30:00"
-
-
-def test_the_version_hint_is_followed(db, store):
-    source, folder = lake(store, "iceberg"), f"{HOME}/iceberg/metadata"
-    *_, older, newest = sorted((LAKES / "iceberg/metadata").glob("*.metadata.json"))
-    files = {"v8.metadata.json": newest.read_bytes(), "v9.metadata.json": older.read_bytes()}
-    for name, content in files.items():
-        store.put(f"{folder}/{name}", content)
-    try:
-        store.put(f"{folder}/version-hint.text", b"7")
-        assert "version-hint.text says 7" in refusal(db, *source)
-        store.put(f"{folder}/version-hint.text", b"8\n")
-        load(db, *source)
-        assert totals(db) == TRINOS
-    finally:
-        for name in [*files, "version-hint.text"]:
-            store.request("DELETE", f"{folder}/{name}")
 
 
 def test_a_role_for_the_server(both, store):

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::lake::Lake;
 use super::live_files::{Surroundings, keep_live};
-use super::tree::{Listing, Tree, contents, name_of};
+use super::tree::{Listing, Tree, contents, name_of, starts_with};
 use super::{Content, Finding, Found, Location, bucket};
+use crate::read::same_name;
 use crate::retry::Retry;
 use crate::warnings::Warnings;
 
@@ -19,7 +20,7 @@ use crate::warnings::Warnings;
 pub const MANIFEST: &str = "-manifest.csv";
 
 /// In a fixed order, and each file once however often it is named.
-pub fn files(paths: &[PathBuf], retry: Retry, warnings: &Warnings) -> Result<Finding> {
+pub fn files(paths: &[PathBuf], newest_metadata: bool, retry: Retry, warnings: &Warnings) -> Result<Finding> {
     let (mut tree, mut surroundings) = (Tree::new(retry), Surroundings::default());
     let (mut sources, mut roots, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for root in paths {
@@ -41,17 +42,15 @@ pub fn files(paths: &[PathBuf], retry: Retry, warnings: &Warnings) -> Result<Fin
         }
         let mut listing = tree.walk(root).with_context(unreadable)?;
         let mut root = if is_on_disk { root.clone() } else { tree.whole(root)? };
-        let lists_objects = |file: &(PathBuf, Location)| {
-            let head = file.1.open().and_then(|blob| blob.bytes(0, blob.len.min(2)));
-            head.is_ok_and(|head| b"s3".starts_with(&head))
-        };
-        if name_of(&root).ends_with(MANIFEST) && matches!(&listing.files[..], [only] if lists_objects(only)) {
+        if name_of(&root).ends_with(MANIFEST)
+            && matches!(&listing.files[..], [only] if starts_with(only, b"s3")?)
+        {
             listing =
                 listed_files(&mut tree, &listing.files[0]).with_context(|| root.display().to_string())?;
             root = PathBuf::new();
         } else if paths.len() == 1
-            && let Some(lake) =
-                Lake::at(&mut tree, &root, &listing).with_context(|| root.display().to_string())?
+            && let Some(lake) = Lake::at(&mut tree, &root, &listing, newest_metadata)
+                .with_context(|| root.display().to_string())?
         {
             return Ok(Finding::Lake(lake));
         } else {
@@ -66,8 +65,11 @@ pub fn files(paths: &[PathBuf], retry: Retry, warnings: &Warnings) -> Result<Fin
                 Some(whole_root) if path != root => whole_root.join(path.strip_prefix(&root)?),
                 _ => whole.clone(),
             };
+            // The ledger knows a file by this text, so two files must not share it.
+            ensure!(origin.to_str().is_some(), "the path {origin:?} is not UTF-8; rename it");
             if seen.insert(whole) {
-                let partitions = partitions(if whole_root.is_some() { &root } else { &path }, &path)?;
+                let partitions = partitions(if whole_root.is_some() { &root } else { &path }, &path)
+                    .with_context(|| path.display().to_string())?;
                 let (name, origin) = (path.display().to_string(), origin.display().to_string());
                 sources.push(Found { name, origin, partitions, content: Content::File(location) });
             }
@@ -131,18 +133,29 @@ fn listed_files(tree: &mut Tree, manifest: &(PathBuf, Location)) -> Result<Listi
 /// The `name=value` folders below `root`, and those at its end: one partition may be imported alone.
 fn partitions(root: &Path, file: &Path) -> Result<Vec<(String, Option<String>)>> {
     let below_root = file.strip_prefix(root)?.components().count().saturating_sub(1);
-    let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let unescape = |text| match percent_decode_str(text).decode_utf8() {
+        Ok(plain) => Ok(plain.into_owned()),
+        Err(_) => {
+            bail!("{text}, in a folder's name, is not UTF-8; rename the folder, or import with --query")
+        }
+    };
     let mut found = Vec::new();
     let absolute = if bucket::split(file).is_some() { file.into() } else { std::path::absolute(file)? };
     for (height, folder) in absolute.ancestors().skip(1).filter_map(Path::file_name).enumerate() {
-        match folder.to_str().and_then(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty()) {
-            Some((name, "__HIVE_DEFAULT_PARTITION__")) => found.push((unescape(name), None)),
-            Some((name, value)) => found.push((unescape(name), Some(unescape(value)))),
+        let folder =
+            folder.to_str().with_context(|| format!("the folder {folder:?} is not UTF-8; rename it"))?;
+        match folder.split_once('=').filter(|(name, _)| !name.is_empty()) {
+            Some((name, "__HIVE_DEFAULT_PARTITION__")) => found.push((unescape(name)?, None)),
+            Some((name, value)) => found.push((unescape(name)?, Some(unescape(value)?))),
             None if height >= below_root => break,
             None => {}
         }
     }
     found.reverse();
+    for (index, (name, value)) in found.iter().enumerate() {
+        let differs = found[..index].iter().any(|above| same_name(&above.0, name) && above.1 != *value);
+        ensure!(!differs, "two of its folders give column {name} different values; rename one");
+    }
     Ok(found)
 }
 
@@ -158,11 +171,7 @@ mod tests {
         }
         let named: Vec<PathBuf> = named.iter().map(|name| folder.path().join(name)).collect();
         let describe = |it: Found| format!("{} {:?}", it.name.rsplit('/').next().unwrap(), it.partitions);
-        Ok(files(&named, Retry(None), &Warnings::default())?
-            .without_a_server()?
-            .into_iter()
-            .map(describe)
-            .collect())
+        Ok(crate::find::without_a_server(&named)?.into_iter().map(describe).collect())
     }
 
     #[test]
@@ -175,11 +184,33 @@ mod tests {
     }
 
     #[test]
+    fn a_name_that_only_ends_as_a_markers_does() {
+        let id = "0f1e2d3c-0000-4000-8000-0123456789ab";
+        let markers =
+            [format!("t/{id}.csv.metadata"), format!("t/{id}-manifest.csv"), "t/k=a_$folder$".to_owned()];
+        let data = [
+            "t/k=a.metadata/a",
+            "t/k=b-manifest.csv/b",
+            "t/k=c_$folder$/c",
+            "t/x-manifest.csv",
+            "t/y.metadata",
+        ];
+        let there: Vec<&str> = markers.iter().map(String::as_str).chain(data).collect();
+        let names =
+            found(&there, &["t"]).unwrap().into_iter().map(|it| it.split(' ').next().unwrap().to_owned());
+        assert_eq!(Vec::from_iter(names), ["a", "b", "c", "x-manifest.csv", "y.metadata"]);
+    }
+
+    #[test]
     fn what_is_no_export_is_refused() {
-        for (there, cause) in
-            [("t/u/_delta_log/0", "Delta"), ("t/_SUCCESS", "no data files"), ("u/a", "cannot read")]
-        {
-            assert!(found(&[there], &["t"]).unwrap_err().to_string().contains(cause));
+        for (there, cause) in [
+            ("t/u/_delta_log/0", "Delta"),
+            ("t/_SUCCESS", "no data files"),
+            ("u/a", "cannot read"),
+            ("t/k=%FF/a", "not UTF-8"),
+            ("t/k=1/K=2/a", "different values"),
+        ] {
+            assert!(format!("{:#}", found(&[there], &["t"]).unwrap_err()).contains(cause), "{there}");
         }
     }
 

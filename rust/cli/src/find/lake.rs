@@ -1,24 +1,22 @@
 //! An Iceberg or Delta table. ClickHouse reads it; its metadata is read here only to tell whether that can be trusted.
 
 use std::collections::HashSet;
-use std::io::Read;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use parquet::basic::ConvertedType;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::file::statistics::Statistics;
 use parquet::record::Field;
 use parquet::schema::types::Type;
 use serde_json::Value;
 
-use super::Location;
 use super::bucket::Bucket;
-use super::live_files::is_iceberg_metadata;
-use super::tree::{Listing, Tree, contents, name_of};
+use super::iceberg_metadata::{self, Schema, current};
+use super::tree::{File, Listing, Tree, contents, name_of};
 
 pub const WAY_OUT: &str = "import it with --query, or export it first";
 
@@ -43,19 +41,25 @@ pub struct Iceberg {
     pub rows: u64,
     /// Whether it has files from Hive, which lack its partition columns, and no column has been renamed since.
     pub is_migrated: bool,
+    pub schema: Schema,
     /// All that its folder holds.
     files: Vec<File>,
 }
 
 impl Lake {
     /// If `root` is a table's folder, or one of Iceberg's metadata files.
-    pub fn at(tree: &mut Tree, root: &Path, listing: &Listing) -> Result<Option<Self>> {
+    pub fn at(
+        tree: &mut Tree,
+        root: &Path,
+        listing: &Listing,
+        newest_metadata: bool,
+    ) -> Result<Option<Self>> {
         let is_its = |path: &Path| path == root || path.parent() == Some(&root.join("metadata"));
         let its: Vec<&File> = listing.files.iter().filter(|(it, _)| is_its(it)).collect();
         let log = root.join("_delta_log");
         let (folder, format, version) = if listing.markers.contains(&log) {
             (tree.whole(root)?, Format::Delta, check_delta(&tree.walk(&log)?)?)
-        } else if let Some(current) = current(&its)? {
+        } else if let Some(current) = current(&its, newest_metadata)? {
             let (path, (mut table, version)) = (tree.whole(&current.0)?, check_iceberg(current)?);
             let folder = path.ancestors().nth(2).context("it is in no table's folder")?;
             table.metadata = path.strip_prefix(folder)?.display().to_string();
@@ -71,12 +75,7 @@ impl Lake {
 impl Iceberg {
     /// Fails unless the statistics of the data files with these names show all dates to be within `days` of 1970.
     pub fn check_dates(&self, names: &HashSet<String>, days: Range<i32>) -> Result<()> {
-        let files: Vec<&File> = self.files.iter().filter(|(path, _)| names.contains(name_of(path))).collect();
-        let found: HashSet<&str> = files.iter().map(|(path, _)| name_of(path)).collect();
-        ensure!(found.len() == names.len(), "some of its data files are not in its folder");
-        for (path, location) in files {
-            let footer = ParquetMetaDataReader::new().parse_and_finish(&location.open()?);
-            let footer = footer.with_context(|| format!("{} is not Parquet", path.display()))?;
+        self.check_footers(names, |path, footer| {
             let chunks = footer.row_groups().iter().flat_map(|group| group.columns());
             for chunk in chunks.filter(|it| it.column_descr().converted_type() == ConvertedType::DATE) {
                 let fits = matches!(chunk.statistics(), Some(Statistics::Int32(it))
@@ -89,54 +88,58 @@ impl Iceberg {
                     path.display()
                 );
             }
+            Ok(())
+        })
+    }
+
+    /// Fails unless the data files with these names call each renamed field what the snapshot calls it.
+    pub fn check_renamed(&self, names: &HashSet<String>) -> Result<()> {
+        self.check_footers(names, |path, footer| {
+            let mut fields = footer.file_metadata().schema().get_fields().to_vec();
+            let has_ids = fields.iter().all(|field| field.get_basic_info().has_id());
+            ensure!(
+                has_ids || self.is_migrated,
+                "{} has no field ids to tell its columns by",
+                path.display()
+            );
+            while let Some(field) = fields.pop() {
+                let (info, old) = (field.get_basic_info(), field.name());
+                if let Some(new) = info.has_id().then(|| self.schema.renamed.get(&info.id().into())).flatten()
+                {
+                    ensure!(old == new, "{} has column {new} under the name {old}", path.display());
+                }
+                if field.is_group() {
+                    fields.extend_from_slice(field.get_fields());
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn check_footers(
+        &self,
+        names: &HashSet<String>,
+        check: impl Fn(&Path, &ParquetMetaData) -> Result<()>,
+    ) -> Result<()> {
+        let files: Vec<&File> = self.files.iter().filter(|(path, _)| names.contains(name_of(path))).collect();
+        let found: HashSet<&str> = files.iter().map(|(path, _)| name_of(path)).collect();
+        ensure!(found.len() == names.len(), "some of its data files are not in its folder");
+        for (path, location) in files {
+            let footer = ParquetMetaDataReader::new().parse_and_finish(&location.open()?);
+            check(path, &footer.with_context(|| format!("{} is not Parquet", path.display()))?)?;
         }
         Ok(())
     }
 }
 
-type File = (PathBuf, Location);
-
-/// Of the files in a table's `metadata`. A table with no catalog says in a hint which of them was committed.
-fn current<'a>(files: &[&'a File]) -> Result<Option<&'a File>> {
-    let metadata: Vec<&File> = files.iter().copied().filter(|(path, _)| is_iceberg_metadata(path)).collect();
-    let hint = files.iter().find(|(path, _)| name_of(path) == "version-hint.text");
-    let Some(hint) = hint.filter(|_| !metadata.is_empty()) else { return newest(&metadata) };
-    let hint = String::from_utf8_lossy(&contents(hint)?).trim().to_owned();
-    let stem = |name: &str| name.trim_start_matches('v').replace(".gz", "").replace(".metadata.json", "");
-    let named = metadata.into_iter().find(|(path, _)| stem(name_of(path)) == stem(&hint));
-    named.map(Some).with_context(|| {
-        format!("its version-hint.text says {hint:.60}, but there is no such metadata file; give the current one as the source")
-    })
-}
-
-/// They are named `00007-UUID.metadata.json` or `v7.metadata.json`. Only the catalog knows which of two was committed.
-fn newest<'a>(metadata: &[&'a File]) -> Result<Option<&'a File>> {
-    let version =
-        |file: &File| name_of(&file.0).trim_start_matches('v').split(['-', '.']).next()?.parse::<u64>().ok();
-    let last = metadata.iter().map(|file| version(file)).max();
-    let newest: Vec<&File> = metadata.iter().copied().filter(|file| Some(version(file)) == last).collect();
-    // A table that was made again where another had been starts at the first number again.
-    let first = metadata.iter().map(|file| version(file)).min();
-    let tables = metadata.iter().filter(|file| Some(version(file)) == first).count();
-    ensure!(
-        newest.len() <= 1 && tables <= 1,
-        "several Iceberg metadata files may be the current one; give the one that the catalog names as the source"
-    );
-    Ok(newest.first().copied())
-}
-
 /// Also returns the current snapshot's id.
 fn check_iceberg(file: &File) -> Result<(Iceberg, String)> {
-    let bytes = contents(file)?;
-    let text: Box<dyn Read> = match name_of(&file.0).contains(".gz") {
-        true => Box::new(flate2::read::GzDecoder::new(&bytes[..])),
-        false => Box::new(&bytes[..]),
-    };
-    let table: Value = serde_json::from_reader(text).context("its Iceberg metadata is not JSON")?;
+    let table = iceberg_metadata::read(file)?;
     let (version, id) = (&table["format-version"], &table["current-snapshot-id"]);
     ensure!(version == 1 || version == 2, "Iceberg's format {version} is not read; {WAY_OUT}");
     let snapshot = table["snapshots"].as_array().into_iter().flatten().find(|it| it["snapshot-id"] == *id);
-    let summary = &snapshot.context("this Iceberg table has no current snapshot")?["summary"];
+    let snapshot = snapshot.context("this Iceberg table has no current snapshot")?;
+    let summary = &snapshot["summary"];
     let total =
         |of: &str| summary[format!("total-{of}")].as_str().and_then(|count| count.parse::<u64>().ok());
     // Their number does not say how many rows they remove, so nothing could show that the server applied them.
@@ -149,7 +152,8 @@ fn check_iceberg(file: &File) -> Result<(Iceberg, String)> {
     let rows = rows.saturating_sub(total("position-deletes").unwrap_or(0));
     let mapping = table["properties"]["schema.name-mapping.default"].as_str().and_then(|it| it.parse().ok());
     let is_migrated = mapping.is_some_and(|it| has_one_name_each(&it));
-    Ok((Iceberg { metadata: String::new(), rows, is_migrated, files: Vec::new() }, id.to_string()))
+    let schema = Schema::of(&table, snapshot);
+    Ok((Iceberg { metadata: String::new(), rows, is_migrated, schema, files: Vec::new() }, id.to_string()))
 }
 
 /// A renamed column keeps its old name beside the new one.

@@ -3,6 +3,7 @@
 mod blob;
 pub mod bucket;
 mod files;
+mod iceberg_metadata;
 pub mod lake;
 mod live_files;
 mod presto;
@@ -28,13 +29,13 @@ pub enum Finding {
     Lake(lake::Lake),
 }
 
-impl Finding {
-    pub fn without_a_server(self) -> Result<Vec<Found>> {
-        match self {
-            Self::Sources(found, _) => Ok(found),
-            Self::Lake(lake) => {
-                bail!("{} is an Iceberg or Delta table, which only import can read", lake.origin)
-            }
+/// The files at some paths, for a command that has no server.
+pub fn without_a_server(paths: &[PathBuf]) -> Result<Vec<Found>> {
+    // A lake is refused whichever of its metadata files is current.
+    match files(paths, true, Retry(None), &Warnings::default())? {
+        Finding::Sources(found, _) => Ok(found),
+        Finding::Lake(lake) => {
+            bail!("{} is an Iceberg or Delta table, which only import can read", lake.origin)
         }
     }
 }
@@ -59,7 +60,7 @@ pub enum Content {
 
 pub fn find(config: &Import, retry: Retry, progress: &ProgressBar, warnings: &Warnings) -> Result<Finding> {
     let query = match &config.input {
-        Input::Paths(paths) => return files(paths, retry, warnings),
+        Input::Paths(paths) => return files(paths, config.newest_metadata, retry, warnings),
         Input::Query(query) => query,
     };
     let spool = spool::Spool::fetch(query, retry, progress)?;

@@ -11,7 +11,10 @@ use walkdir::WalkDir;
 
 use super::Location;
 use super::bucket::{self, Bucket};
+use super::files::MANIFEST;
 use crate::retry::Retry;
+
+pub type File = (PathBuf, Location);
 
 pub struct Tree {
     retry: Retry,
@@ -21,9 +24,21 @@ pub struct Tree {
 #[derive(Default)]
 pub struct Listing {
     /// In a fixed order.
-    pub files: Vec<(PathBuf, Location)>,
+    pub files: Vec<File>,
     /// What was passed over, but not what lies within that.
     pub markers: BTreeSet<PathBuf>,
+}
+
+impl Listing {
+    /// A file that is named alone is never taken for a marker.
+    fn add(&mut self, file: File, root: &Path) -> Result<()> {
+        if file.0 != root && is_marker_file(&file)? {
+            self.markers.insert(file.0);
+        } else {
+            self.files.push(file);
+        }
+        Ok(())
+    }
 }
 
 impl Tree {
@@ -55,11 +70,11 @@ impl Tree {
             let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
             while let Some(entry) = walk.next() {
                 let entry = entry?;
-                if entry.depth() > 0 && is_marker(entry.file_name()) {
+                if entry.depth() > 0 && is_hidden(entry.file_name()) {
                     entry.file_type().is_dir().then(|| walk.skip_current_dir());
                     listing.markers.insert(entry.into_path());
                 } else if entry.file_type().is_file() {
-                    listing.files.push((entry.path().into(), Location::Path(entry.into_path())));
+                    listing.add((entry.path().into(), Location::Path(entry.into_path())), root)?;
                 }
             }
             return Ok(listing);
@@ -80,11 +95,11 @@ impl Tree {
         for object in objects {
             let path = bucket.address(&object.location);
             let below_root = path.ancestors().take_while(|&folder| folder != root);
-            match below_root.filter(|it| it.file_name().is_some_and(is_marker)).last() {
+            match below_root.filter(|it| it.file_name().is_some_and(is_hidden)).last() {
                 Some(marker) => _ = listing.markers.insert(marker.into()),
                 // A console or a gateway makes an empty object for each folder.
                 None if object.size == 0 => {}
-                None => listing.files.push((path, Location::of_object(&bucket, object))),
+                None => listing.add((path, Location::of_object(&bucket, object)), &root)?,
             }
         }
         listing.files.sort_by(|(a, _), (b, _)| a.cmp(b));
@@ -108,7 +123,7 @@ impl Tree {
 }
 
 /// All of a small file.
-pub fn contents((path, location): &(PathBuf, Location)) -> Result<Bytes> {
+pub fn contents((path, location): &File) -> Result<Bytes> {
     location
         .open()
         .and_then(|blob| blob.bytes(0, blob.len))
@@ -119,9 +134,28 @@ pub fn name_of(path: &Path) -> &str {
     path.file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-/// What Hive, Spark, EMR and Athena leave beside the data.
-fn is_marker(name: &OsStr) -> bool {
+/// The files and folders that Hive and Spark pass over.
+fn is_hidden(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    let is_hidden = name.starts_with('.') || name.starts_with('_') && !name.contains('=');
-    is_hidden || ["_$folder$", ".metadata", super::files::MANIFEST].iter().any(|end| name.ends_with(end))
+    name.starts_with('.') || name.starts_with('_') && !name.contains('=')
+}
+
+/// What EMR and Athena leave beside the data. A user's file, such as `cargo-manifest.csv`, may end as Athena's do.
+fn is_marker_file(file: &File) -> Result<bool> {
+    let name = name_of(&file.0);
+    if !name.ends_with(MANIFEST) && !name.ends_with(".metadata") {
+        return Ok(name.ends_with("_$folder$"));
+    }
+    let is_query_id = |id: &str| id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    if name.get(..36).is_some_and(is_query_id) {
+        return Ok(true);
+    }
+    // The metadata is Protobuf, whose first field is the query's id.
+    starts_with(file, if name.ends_with(MANIFEST) { b"s3://" } else { b"\x0a" })
+}
+
+/// An empty file starts with anything.
+pub fn starts_with((path, location): &File, start: &[u8]) -> Result<bool> {
+    let head = location.open().and_then(|blob| blob.bytes(0, blob.len.min(start.len() as u64)));
+    Ok(start.starts_with(&head.with_context(|| format!("cannot read {}", path.display()))?))
 }

@@ -10,8 +10,6 @@ use presto_sketches::{KhllView, SketchView};
 use crate::config::Sketches;
 use crate::find::Content;
 use crate::read::{self, Hints};
-use crate::retry::Retry;
-use crate::warnings::Warnings;
 use crate::{cell, find, nested};
 
 /// Calls `visit` with each sketch that is not NULL, its bytes and its place.
@@ -29,8 +27,13 @@ pub fn for_each(
     let Some(name) = &options.column else {
         return options.inputs.iter().try_for_each(|input| loose(input, &mut visit_cell));
     };
-    let hints = Hints { sketches: std::slice::from_ref(name), columns: &options.columns, ..Hints::default() };
-    let found = find::files(&options.inputs, Retry(None), &Warnings::default())?.without_a_server()?;
+    let hints = Hints {
+        sketches: std::slice::from_ref(name),
+        columns: &options.columns,
+        only_sketches: true,
+        ..Hints::default()
+    };
+    let found = find::without_a_server(&options.inputs)?;
     for source in read::in_turn(&read::sources(found, hints)?) {
         let mut is_absent = false;
         for chunk in source.chunks(hints)? {
@@ -60,7 +63,7 @@ pub fn for_each(
 
 fn loose(input: &Path, visit: &mut impl FnMut(&[u8], bool, &str) -> Result<()>) -> Result<()> {
     if find::bucket::split(input).is_some() {
-        for found in find::files(&[input.into()], Retry(None), &Warnings::default())?.without_a_server()? {
+        for found in find::without_a_server(&[input.into()])? {
             if let Content::File(location) = &found.content {
                 each_in(&found.name, location.open().with_context(|| found.name.clone())?.reader(0), visit)?;
             }

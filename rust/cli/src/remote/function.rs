@@ -11,8 +11,13 @@ use crate::warnings::Warnings;
 /// Whether the server is to give a column that a file lacks. Before 26.11 it would be NULL, and not the partition's value.
 pub fn may_lack_columns(client: &Client, lake: Option<&Lake>) -> Result<bool> {
     let is_migrated = matches!(lake, Some(Lake { format: Format::Iceberg(table), .. }) if table.is_migrated);
-    let sql = "SELECT arrayMap(it -> toUInt32OrZero(it), splitByChar('.', version())) >= [26, 11]";
-    Ok(is_migrated && client.value::<u8>(sql)? == Some(1))
+    Ok(is_migrated && is_at_least(client, [26, 11])?)
+}
+
+pub fn is_at_least(client: &Client, version: [u32; 2]) -> Result<bool> {
+    let sql =
+        format!("SELECT arrayMap(it -> toUInt32OrZero(it), splitByChar('.', version())) >= {version:?}");
+    Ok(client.value::<u8>(&sql)? == Some(1))
 }
 
 /// A client whose readings change no value and trust no cache.

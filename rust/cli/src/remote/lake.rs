@@ -1,13 +1,16 @@
 //! The rows of an Iceberg or Delta table, as ClickHouse reads them.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::function;
-use crate::clickhouse::types::ColumnType;
+use crate::clickhouse::types::{ColumnType, unwrapped};
 use crate::clickhouse::{Client, identifier, mentions};
-use crate::config::Import;
+use crate::config::{Import, Mapping};
 use crate::find::lake::{Format, Iceberg, Lake, WAY_OUT};
 use crate::find::{Content, Found, copy_to_temporary_file};
+use crate::read::same_name;
 use crate::warnings::Warnings;
 
 /// As a temporary Parquet file. For `--on-server`, only its columns.
@@ -18,26 +21,24 @@ pub fn fetch(client: &Client, lake: &Lake, config: &Import, warnings: &Warnings)
     let unreadable =
         || format!("ClickHouse cannot read the Iceberg or Delta table {}; {WAY_OUT}", lake.origin);
     let columns: Vec<Vec<String>> = client.rows(&format!("DESCRIBE {from}")).with_context(unreadable)?;
-    // 25.8 reads Iceberg's dates as its 16-bit Date, and wraps those that do not fit with no error.
-    let has_short_dates = |column: &Vec<String>| {
-        ColumnType::parse(&column[1])
-            .leaves()
-            .iter()
-            .any(|it| ["Date", "Nullable(Date)"].contains(&&*it.1.name))
-    };
-    if let (Format::Iceberg(table), true) = (&lake.format, columns.iter().any(has_short_dates)) {
-        let names = client
-            .rows::<(String,)>(&format!("SELECT DISTINCT _file FROM {from}"))
-            .with_context(unreadable)?;
-        table.check_dates(&names.into_iter().map(|it| it.0).collect(), 0..1 << 16).map_err(|error| {
-            anyhow!(
-                "this server reads only the dates from 1970 to 2149 in the Iceberg table {}, and {error:#}; use \
-                 ClickHouse 26.7 or later, or {WAY_OUT}",
-                lake.origin
-            )
-        })?;
+    let mut times_of_day = Vec::new();
+    if let Format::Iceberg(table) = &lake.format {
+        let data_files = || {
+            // It reads some column all the same, which a file may lack.
+            let client = function::reading(&client, true);
+            let names = client.rows::<(String,)>(&format!("SELECT DISTINCT _file FROM {from}"));
+            anyhow::Ok(names.with_context(unreadable)?.into_iter().map(|(name,)| name).collect())
+        };
+        check_data_files(&client, (&lake.origin, table), &columns, data_files)?;
+        times_of_day.extend(table.schema.with_times_of_day.iter().filter(|name| is_used(config, name)));
+    }
+    for column in columns.iter().filter(|column| times_of_day.contains(&&column[0])) {
+        check_time_of_day(&client, config, &column[0], &column[1])?;
     }
     let column = |column: &Vec<String>| match (identifier(&column[0]), &column[1]) {
+        (name, _) if times_of_day.contains(&&column[0]) => {
+            format!("substring(toString(fromUnixTimestamp64Micro({name}, 'UTC')), 12) AS {name}")
+        }
         (name, type_name) if mentions(type_name, "UUID") => format!("toString({name}) AS {name}"),
         (name, _) => name,
     };
@@ -60,6 +61,61 @@ pub fn fetch(client: &Client, lake: &Lake, config: &Import, warnings: &Warnings)
         partitions: Vec::new(),
         content: Content::File(copy),
     })
+}
+
+/// Older servers change values with no error, unless the files give them no occasion to.
+fn check_data_files(
+    client: &Client,
+    (origin, table): (&str, &Iceberg),
+    columns: &[Vec<String>],
+    data_files: impl Fn() -> Result<HashSet<String>>,
+) -> Result<()> {
+    // 25.8 reads Iceberg's dates as its 16-bit Date, and wraps those that do not fit.
+    let has_short_dates = |column: &Vec<String>| {
+        ColumnType::parse(&column[1])
+            .leaves()
+            .iter()
+            .any(|it| ["Date", "Nullable(Date)"].contains(&&*it.1.name))
+    };
+    if columns.iter().any(has_short_dates) {
+        table.check_dates(&data_files()?, 0..1 << 16).map_err(|error| {
+            anyhow!(
+                "this server reads only the dates from 1970 to 2149 in the Iceberg table {origin}, and {error:#}; use \
+                 ClickHouse 26.7 or later, or {WAY_OUT}"
+            )
+        })?;
+    }
+    // 25.8 finds a file's columns by name and not by id, and so may give NULL or another column's values.
+    if !table.schema.renamed.is_empty() && !function::is_at_least(client, [26, 7])? {
+        table.check_renamed(&data_files()?).map_err(|error| {
+            anyhow!(
+                "this server would misread the renamed columns of the Iceberg table {origin}, since {error:#}; use \
+                 ClickHouse 26.7 or later, or {WAY_OUT}"
+            )
+        })?;
+    }
+    Ok(())
+}
+
+/// The server gives a time of day as a number: of microseconds, or before 26.11 of whole seconds.
+fn check_time_of_day(client: &Client, config: &Import, name: &str, type_name: &str) -> Result<()> {
+    let cause = if unwrapped(type_name) != "Int64" {
+        "the server would give its times of day as numbers;"
+    } else if !function::is_at_least(client, [26, 11])? {
+        "this server would cut its times of day to whole seconds; use ClickHouse 26.11 or later,"
+    } else if config.on_server {
+        "the server would store its times of day as numbers; import without --on-server,"
+    } else {
+        return Ok(());
+    };
+    bail!("column {name}: {cause} leave it out with --skip, or import the table with --query")
+}
+
+/// A roll-up keeps only the columns that its flags name.
+fn is_used(config: &Import, column: &str) -> bool {
+    let Mapping { skip, key, sum, min, max, .. } = &config.mapping;
+    let is_among = |names: &Vec<String>| names.iter().any(|name| same_name(name, column));
+    !is_among(skip) && (key.is_empty() || [key, sum, min, max].into_iter().any(is_among))
 }
 
 const PARQUET: &str = "output_format_parquet_compression_method = 'snappy', output_format_parquet_string_as_string = 0, \
