@@ -1,10 +1,11 @@
 """Passes HTTP on to a real server, and breaks one request."""
 
 import itertools
+import select
 import socket
 import threading
 from contextlib import contextmanager, suppress
-from socketserver import StreamRequestHandler, ThreadingTCPServer
+from socketserver import BaseRequestHandler, StreamRequestHandler, ThreadingTCPServer
 from urllib.parse import urlsplit
 
 INSERT = b"FORMAT%20ArrowStream"
@@ -92,8 +93,39 @@ def balancer(urls):
                 server.sendall(read_request(self.rfile)[2])
                 self.wfile.write(drain(server))
 
-    with ThreadingTCPServer(("127.0.0.1", 0), Handler) as listener:
-        threading.Thread(target=listener.serve_forever).start()
+    with serving(Handler) as url:
+        yield url
+
+
+@contextmanager
+def connection_balancer(urls, change=lambda start: start, lifetime=1000):
+    """Yields the address of a load balancer that ties each connection to the next server, and a list of the requests.
+
+    `change` gets the start of each request, with its headers. A connection ends after `lifetime` requests.
+    """
+    ports, requests = itertools.cycle([urlsplit(url).port for url in urls]), []
+
+    class Handler(BaseRequestHandler):
+        def handle(self):
+            count, client = itertools.count(1), self.request
+            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", next(ports))) as server:
+                for end in client, server:
+                    end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                while data := (sender := select.select([client, server], [], [])[0][0]).recv(1 << 20):
+                    if sender is client and data.startswith(b"POST /"):
+                        requests.append(data)
+                        closing = b"\r\nConnection: close" * (next(count) == lifetime)
+                        data = change(data).replace(b"\r\n", closing + b"\r\n", 1)
+                    (server if sender is client else client).sendall(data)
+
+    with serving(Handler) as url:
+        yield url, requests
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingTCPServer(("127.0.0.1", 0), handler) as listener:
+        threading.Thread(target=listener.serve_forever, args=[0.05]).start()
         try:
             yield f"http://127.0.0.1:{listener.server_address[1]}"
         finally:

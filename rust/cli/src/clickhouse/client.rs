@@ -1,16 +1,16 @@
 //! ClickHouse's HTTP interface.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::blocking::Response;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::profile::{self, Profile};
-use super::reply::{self, Reply, Tail};
-use super::session::Session;
+use super::reply::{self, Reply, Stream, is_signed};
+use super::session::{self, Miss, Session};
 use crate::retry::{Cause, Retry, Transient};
 use crate::{config, http};
 
@@ -20,8 +20,6 @@ const MAX_SQL_IN_URL: usize = 2000;
 const MAX_PLAIN_SQL: usize = 250_000;
 /// How many requests in a row may miss a session before it counts as lost. After twice as many, so does its server.
 const MAX_MISSES: usize = 100;
-/// The longest that a server keeps an idle session, by default.
-const SESSION_TIMEOUT: (&str, &str) = ("session_timeout", "3600");
 const FOR_ROWS: [(&str, &str); 2] =
     [("output_format_json_quote_64bit_integers", "0"), ("use_query_cache", "0")];
 /// A load balancer cuts a connection that is silent, by default after a minute.
@@ -33,6 +31,10 @@ pub struct Client {
     http: reqwest::blocking::Client,
     url: Url,
     authorization: Option<String>,
+    /// ClickHouse Cloud can send all the requests that share this to one replica.
+    replica_tag: String,
+    /// Whether a request is the last on its connection.
+    is_closing: bool,
     pub retry: Retry,
     /// Whether ClickHouse's own headers reach us, so that a reply without them is somebody else's.
     is_signed: bool,
@@ -76,6 +78,8 @@ impl Client {
             http: http::client(server.ca_file.as_deref(), url.scheme() == "https")?,
             url,
             authorization,
+            replica_tag: format!("presto-sketch-{:016x}", fastrand::u64(..)),
+            is_closing: false,
             retry: Retry(server.retries),
             is_signed: false,
             query_id: None,
@@ -99,18 +103,46 @@ impl Client {
         let (settings,) =
             rows.pop().context("the server gave no settings; does this user's profile set an offset?")?;
         (client.is_signed, client.profile) = (is_signed, Profile::new(settings).into());
+        client.check_settings_arrive()?;
         Ok(client)
+    }
+
+    /// Settings keep answers whole and inserts atomic, and a proxy may drop them with no error.
+    fn check_settings_arrive(&self) -> Result<()> {
+        let (name, value) = ("log_comment", self.replica_tag.as_str());
+        // A read-only user sends no settings.
+        if !self.profile.is_free(name) {
+            return Ok(());
+        }
+        let sql = format!("SELECT getSetting('{name}') FORMAT JSONCompact");
+        let request = Request { sql: &sql, settings: vec![(name, value)], data: None };
+        let arrived: Vec<(String,)> = self.retry.run(|| self.send(&request)?.rows(&self.origin()))?;
+        ensure!(
+            arrived == [(value.to_owned(),)],
+            "{} drops the settings in a request's URL, as chproxy does, and rows could be lost without them; give \
+             --url the address of ClickHouse itself, or of a proxy that passes the URL on",
+            self.origin()
+        );
+        Ok(())
     }
 
     /// A client whose statements all run on one server: the one that answers now.
     pub fn on_one_server(&self) -> Result<Self> {
-        let (server, id) = self.retry.run(|| self.open_session())?;
-        Ok(Self { session: Some(Session::new(server, Some(id)).into()), ..self.clone() })
+        let mut timeout = session::LONGEST_TIMEOUT;
+        let (server, id) = self.retry.run(|| {
+            self.open_session(timeout).or_else(|error| {
+                timeout = session::allowed_timeout(&error).ok_or(error)?;
+                self.open_session(timeout)
+            })
+        })?;
+        let session = Session::new(server, timeout);
+        session.set_id(Some(id));
+        Ok(Self { session: Some(session.into()), ..self.clone() })
     }
 
     /// A client of the same server for another thread, since a session runs one statement at a time.
     pub fn for_another_thread(&self) -> Self {
-        let session = self.session.as_ref().map(|it| Session::new(it.server.clone(), None).into());
+        let session = self.session.as_ref().map(|it| Session::new(it.server.clone(), it.timeout).into());
         Self { session, ..self.clone() }
     }
 
@@ -163,25 +195,17 @@ impl Client {
         read: impl FnOnce(&mut dyn Read) -> Result<T>,
     ) -> Result<T> {
         let origin = self.origin();
-        let response = self.start(request, &[], false);
-        let response = response.map_err(|error| http::failure(&origin, &error, Cause::Broken))?;
-        let (status, is_signed) = (response.status().as_u16(), is_signed(&response));
-        let mut body = Tail::new(response);
-        let outcome = (status == 200 && is_signed == self.is_signed).then(|| read(&mut body));
-        // An exception may come at any point, and is the better reason for whatever else went wrong.
-        let rest = io::copy(&mut body.by_ref().take(reply::TAIL_BYTES as u64), &mut io::sink());
-        let text = String::from_utf8_lossy(&body.last).into_owned();
-        let reply = Reply { status, is_signed, text, written_rows: None };
-        match outcome {
-            Some(Ok(value)) if matches!(rest, Ok(0)) && !reply.text.contains("__exception__") => Ok(value),
-            Some(Err(error)) if !reply.text.contains("DB::Exception") => match body.has_failed {
-                true => {
-                    Err(Transient(Cause::Broken, format!("{origin} broke off its answer: {error:#}")).into())
-                }
-                false => Err(error),
-            },
-            _ => Err(reply.failure(&origin)),
-        }
+        let response = self.in_session(|client, parameters| {
+            let response = client.start(request, parameters, false);
+            let response = response.map_err(|error| http::failure(&origin, &error, Cause::Broken))?;
+            if response.status() == 200 && is_signed(&response) == self.is_signed {
+                return Ok(Ok(response));
+            }
+            Ok(Err(Stream::new(response).into_reply()))
+        })?;
+        let outcome = Stream::new(response.map_err(|reply| reply.failure(&origin))?).read_with(&origin, read);
+        self.session.iter().for_each(|session| session.mark_used());
+        outcome
     }
 
     /// For a statement that is safe to repeat, and has no result.
@@ -284,32 +308,52 @@ impl Client {
     }
 
     /// Returns the UUID of the server that took it, and its id.
-    fn open_session(&self) -> Result<(String, String)> {
-        let id = format!("presto-sketch-{:016x}", fastrand::u64(..));
-        let sql = "SELECT toString(serverUUID()) FORMAT JSONCompact";
+    fn open_session(&self, timeout: u64) -> Result<(String, String)> {
+        let (id, timeout) = (format!("presto-sketch-{:016x}", fastrand::u64(..)), timeout.to_string());
+        let request =
+            Request { sql: "SELECT toString(serverUUID()) FORMAT JSONCompact", ..Request::default() };
         let plain = Self { query_id: None, boundary: None, ..self.clone() };
-        let reply = plain
-            .send_with(&Request { sql, ..Request::default() }, &[("session_id", &id), SESSION_TIMEOUT])?;
+        let reply = plain.send_with(&request, &[("session_id", &id), ("session_timeout", &timeout)])?;
         let (server,) = reply.rows(&self.origin())?.pop().context("the server gave no UUID")?;
         Ok((server, id))
     }
 
     fn send(&self, request: &Request<'_>) -> Result<Reply> {
-        let Some(session) = &self.session else { return self.send_with(request, &[]) };
+        let (Ok(reply) | Err(reply)) = self.in_session(|client, parameters| {
+            let reply = client.send_with(request, parameters)?;
+            Ok(if reply.status == 200 { Ok(reply) } else { Err(reply) })
+        })?;
+        Ok(reply)
+    }
+
+    /// Repeats `attempt` until it reaches the session, if there is one. It gives the reply of a request that was refused.
+    fn in_session<T>(
+        &self,
+        attempt: impl Fn(&Self, &[(&str, &str)]) -> Result<Result<T, Reply>>,
+    ) -> Result<Result<T, Reply>> {
+        let Some(session) = &self.session else { return attempt(self, &[]) };
+        let (mut client, timeout) = (self.clone(), session.timeout.to_string());
         for misses in 0..2 * MAX_MISSES {
-            let Some(id) = session.id() else {
-                let (server, id) = self.open_session()?;
+            let is_elsewhere = if let Some(id) = session.id() {
+                let parameters =
+                    [("session_id", &*id), ("session_check", "1"), ("session_timeout", &timeout)];
+                let outcome = attempt(&client, &parameters)?;
+                let Some(miss) = outcome.as_ref().err().and_then(|reply| Miss::of(&reply.text)) else {
+                    session.mark_used();
+                    return Ok(outcome);
+                };
+                if misses == MAX_MISSES {
+                    session.set_id(None);
+                }
+                miss == Miss::NotFound
+            } else {
+                let (server, id) = client.open_session(session.timeout)?;
                 session.set_id((server == session.server).then_some(id));
-                continue;
+                server != session.server
             };
-            let reply =
-                self.send_with(request, &[("session_id", &id), ("session_check", "1"), SESSION_TIMEOUT])?;
-            if reply.status == 200 || !Session::is_refusal(&reply.text) {
-                return Ok(reply);
-            }
-            if misses == MAX_MISSES {
-                session.set_id(None);
-            }
+            // A balancer of TCP connections ties each one to a server. So the next try closes this connection, and the
+            // one after that opens another, which is kept if it leads to the session.
+            client.is_closing = is_elsewhere && !client.is_closing;
         }
         let message = format!("{} no longer leads to the server that this run began with", self.origin());
         Err(Transient(Cause::Moved, message).into())
@@ -344,7 +388,7 @@ impl Client {
         is_buffered: bool,
     ) -> reqwest::Result<Response> {
         let Request { sql, settings, data } = request;
-        let mut post = self.http.post(self.url.clone());
+        let mut post = self.http.post(self.url.clone()).header("X-ClickHouse-Replica-Tag", &self.replica_tag);
         if self.long_settings.is_none() {
             post = post.timeout(http::PATIENCE);
         }
@@ -364,6 +408,7 @@ impl Client {
             ("Authorization", &self.authorization),
             ("X-ClickHouse-Query-Id", &self.query_id),
             ("Content-Type", &form),
+            ("Connection", &self.is_closing.then(|| "close".to_owned())),
         ] {
             if let Some(value) = value {
                 post = post.header(name, value);
@@ -382,8 +427,4 @@ impl Client {
     fn origin(&self) -> String {
         self.url.origin().ascii_serialization()
     }
-}
-
-fn is_signed(response: &Response) -> bool {
-    response.headers().keys().any(|name| name.as_str().starts_with("x-clickhouse-"))
 }

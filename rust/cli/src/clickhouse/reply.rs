@@ -3,7 +3,9 @@
 use std::fmt;
 use std::io::{self, Read};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
+use bstr::ByteSlice;
+use reqwest::blocking::Response;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -120,30 +122,90 @@ impl Reply {
 }
 
 /// Holds any exception's text.
-pub const TAIL_BYTES: usize = 32 << 10;
+const TAIL_BYTES: usize = 32 << 10;
+/// What the server puts before an exception that follows some data. The data may hold these bytes too.
+const MARKER: &str = "__exception__\r\n";
 
-/// Keeps the last bytes of a long reply, where an exception would be.
-pub struct Tail<R> {
-    input: R,
-    pub last: Vec<u8>,
-    pub has_failed: bool,
+/// A long reply. Its last bytes are kept, since an exception would be there.
+pub struct Stream {
+    response: Response,
+    tail: Vec<u8>,
+    has_failed: bool,
 }
 
-impl<R> Tail<R> {
-    pub fn new(input: R) -> Self {
-        Self { input, last: Vec::new(), has_failed: false }
+impl Stream {
+    pub fn new(response: Response) -> Self {
+        Self { response, tail: Vec::new(), has_failed: false }
+    }
+
+    /// For one that has no data.
+    pub fn into_reply(mut self) -> Reply {
+        self.skip_some();
+        self.reply_from(0)
+    }
+
+    /// `read` must take all of the data.
+    pub fn read_with<T>(mut self, origin: &str, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
+        let outcome = read(&mut self);
+        let skipped = self.skip_some();
+        let tag = self.response.headers().get("X-ClickHouse-Exception-Tag");
+        let start = exception_start(&self.tail, tag.map(|it| it.as_bytes()));
+        // An exception is the better reason for whatever else went wrong.
+        if let Some(start) = start.filter(|_| skipped < TAIL_BYTES as u64) {
+            return Err(self.reply_from(start).failure(origin));
+        }
+        if self.has_failed {
+            let cause = outcome.err().map_or(String::new(), |error| format!(": {error:#}"));
+            bail!(Transient(Cause::Broken, format!("{origin} broke off its answer{cause}")));
+        }
+        let value = outcome?;
+        ensure!(skipped == 0, "{origin} sent more after the end of its answer");
+        Ok(value)
+    }
+
+    /// Reads on to the end, if that is near. Returns the number of bytes.
+    fn skip_some(&mut self) -> u64 {
+        io::copy(&mut self.by_ref().take(TAIL_BYTES as u64), &mut io::sink()).unwrap_or(0)
+    }
+
+    fn reply_from(&self, start: usize) -> Reply {
+        Reply {
+            status: self.response.status().as_u16(),
+            is_signed: is_signed(&self.response),
+            text: String::from_utf8_lossy(&self.tail[start..]).into_owned(),
+            written_rows: None,
+        }
     }
 }
 
-impl<R: Read> Read for Tail<R> {
+impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.input.read(buffer).inspect_err(|_| self.has_failed = true)?;
-        if self.last.len() > 2 * TAIL_BYTES {
-            self.last.drain(..self.last.len() - TAIL_BYTES);
+        let count = self.response.read(buffer).inspect_err(|_| self.has_failed = true)?;
+        if self.tail.len() > 2 * TAIL_BYTES {
+            self.tail.drain(..self.tail.len() - TAIL_BYTES);
         }
-        self.last.extend(&buffer[count.saturating_sub(TAIL_BYTES)..count]);
+        self.tail.extend(&buffer[count.saturating_sub(TAIL_BYTES)..count]);
         Ok(count)
     }
+}
+
+/// Where the exception starts, if one ends a reply.
+///
+/// Newer servers put a random `tag` after the marker. Older ones end an exception with their version and a line break,
+/// which is not how Arrow, Parquet or our records end.
+fn exception_start(tail: &[u8], tag: Option<&[u8]>) -> Option<usize> {
+    match tag {
+        Some(tag) => tail.find([MARKER.as_bytes(), tag].concat()),
+        None => {
+            let last_line = tail.strip_suffix(b"\n")?.trim_ascii_end().lines().next_back()?;
+            let is_ending = last_line.ends_with(b")") && last_line.contains_str("(version ");
+            tail.rfind(format!("{MARKER}Code: ")).filter(|_| is_ending)
+        }
+    }
+}
+
+pub fn is_signed(response: &Response) -> bool {
+    response.headers().keys().any(|name| name.as_str().starts_with("x-clickhouse-"))
 }
 
 /// From the header `X-ClickHouse-Summary`.
@@ -186,6 +248,16 @@ mod tests {
         }
         assert!(reply(200, "").rows::<(u8,)>("it").is_err());
         assert_eq!(reply(200, r#"{"data": [[1]], "rows": 1}"#).rows::<(u8,)>("it").unwrap(), [(1,)]);
+    }
+
+    #[test]
+    fn data_is_not_an_exception() {
+        let exception = "__exception__\r\nCode: 395. DB::Exception: late. (version 25.8.2.1)\n";
+        let (data, tagged) = (format!("{exception}\0\0"), "__exception__\r\nabc\r\nCode: 395.");
+        assert_eq!(exception_start(data.as_bytes(), None), None);
+        assert_eq!(exception_start(format!("{data}{exception}").as_bytes(), None), Some(data.len()));
+        assert_eq!(exception_start(exception.as_bytes(), Some(b"abc")), None);
+        assert_eq!(exception_start(format!("{data}{tagged}").as_bytes(), Some(b"abc")), Some(data.len()));
     }
 
     #[test]
