@@ -2,6 +2,7 @@
 
 import base64
 import bz2
+import gzip
 import json
 import re
 import struct
@@ -10,7 +11,7 @@ import zlib
 
 import pytest
 
-from cli import EXECUTABLE, hll, load, refusal
+from cli import EXECUTABLE, hll, load, refusal, verified
 from harness import GOLDEN
 
 pytestmark = pytest.mark.sampled(5)
@@ -19,6 +20,7 @@ CASES = [json.loads(line) for line in (GOLDEN / "inputs.jsonl").read_text().spli
 # Where a case allows either, these are refused and the others are loaded.
 REFUSED = ["stray-quotes.csv", "spark-escape.csv", "thousands.csv", "total-row.csv", "array.json"]
 REFUSED += ["wall-clock.parquet", "summer-2100.orc", "nanoseconds.orc", "units-row.csv", "nan.jsonl"]
+REFUSED += ["extremes.parquet", "old-decimal.orc", "private-field.parquet", "paths.tsv", "bytes"]
 S = "AgwBAEI0ICE="
 
 
@@ -38,6 +40,7 @@ def test_recorded_case(db, case):
     else:
         load(db, *source)
         assert db.rows(case["select"]) == case["rows"]
+        assert verified(db, *source)["equal"]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,7 @@ def test_text_arrives_unchanged(db, tmp_path, text, flags, values):
         (f"a,users\nx,{S}".encode("utf-16-le"), "For UTF-16, add --encoding"),
         (b"\0\0\0\x20\0\0\0\x05hello", "this is not text"),
         (bytes(range(11, 256)), "this is not text"),
+        (gzip.compress(f"a,users\nx,{S}\n".encode(), mtime=0)[:-9], "copy or export it again"),
         (zlib.compress(f"x\x01{S}\n".encode() * 999)[:-9], "deflate"),
     ],
 )

@@ -28,6 +28,26 @@ const SIMPLE: [(&str, DataType); 13] = [
 const DAY: i64 = 86_400;
 /// The years 1900 to 2299.
 const WIDE_RANGE: Range<i64> = -25_567 * DAY..120_530 * DAY;
+/// The years 0 to 9999.
+const ALL_YEARS: Range<i64> = -719_528 * DAY..2_932_897 * DAY;
+
+/// Where newer servers keep values that older ones change with no error.
+#[derive(Clone, Copy, Default)]
+pub struct Abilities {
+    /// Whether Date32 has `ALL_YEARS`,
+    pub has_all_dates: bool,
+    /// and whether DateTime64 has.
+    pub has_all_times: bool,
+    /// Whether `min` and `max` pass over a NaN that comes first.
+    pub skips_nan: bool,
+}
+
+/// The constant SQL that tests for each.
+impl Abilities {
+    pub const HAS_ALL_DATES: &str = "toString(toDate32('9999-12-31')) = '9999-12-31'";
+    pub const HAS_ALL_TIMES: &str = "toYear(fromUnixTimestamp64Milli(253402214400000, 'UTC')) = 9999";
+    pub const SKIPS_NAN: &str = "arrayReduce('min', [nan, 1.]) = 1";
+}
 
 /// What a table's column can hold.
 pub struct ColumnType {
@@ -96,6 +116,82 @@ impl ColumnType {
                 of(elements.iter().map(field).collect::<Option<_>>().map_or(Shape::Other, Shape::Tuple))
             }
             _ => scalar(SIMPLE.into_iter().find(|(simple, _)| *simple == head).map(|(_, arrow)| arrow)),
+        }
+    }
+
+    /// As `parse`, with the dates and times that a certain server holds.
+    pub fn on_server(name: &str, abilities: Abilities) -> Self {
+        let mut parsed = Self::parse(name);
+        parsed.widen(abilities);
+        parsed
+    }
+
+    fn widen(&mut self, abilities: Abilities) {
+        match &mut self.shape {
+            Shape::Scalar(of) if self.seconds == Some(WIDE_RANGE) => {
+                let has_all =
+                    if *of == DataType::Date32 { abilities.has_all_dates } else { abilities.has_all_times };
+                if has_all {
+                    self.seconds = Some(ALL_YEARS);
+                }
+            }
+            Shape::Scalar(_) | Shape::Other => {}
+            Shape::Array(element) => element.widen(abilities),
+            Shape::Map(pair) => pair.iter_mut().for_each(|part| part.widen(abilities)),
+            Shape::Tuple(fields) => fields.iter_mut().for_each(|(_, field)| field.widen(abilities)),
+        }
+    }
+
+    /// SQL for whether a value of this type has a DateTime64 that the server would show as another. `None` if it has no
+    /// DateTime64.
+    pub fn has_too_distant_time(&self, value: &str) -> Option<String> {
+        let part = |of: &Self, values: String| {
+            Some(format!("arrayExists(_time -> {}, {values})", of.has_too_distant_time("_time")?))
+        };
+        let any = |conditions: Vec<Option<String>>| {
+            conditions.into_iter().flatten().reduce(|a, b| format!("({a} OR {b})"))
+        };
+        match &self.shape {
+            Shape::Scalar(DataType::Timestamp(..)) if self.seconds == Some(WIDE_RANGE) => {
+                let [start, end] = [[ALL_YEARS.start, WIDE_RANGE.start], [ALL_YEARS.end, WIDE_RANGE.end]]
+                    .map(|[all, some]| format!("toInt64(if({}, {all}, {some}))", Abilities::HAS_ALL_TIMES));
+                let seconds = format!("toDecimal128({value}, 9)");
+                Some(format!("ifNull({seconds} < {start} OR {seconds} >= {end}, 0)"))
+            }
+            Shape::Scalar(_) | Shape::Other => None,
+            Shape::Array(element) => part(element, value.to_owned()),
+            Shape::Map(pair) => any(vec![
+                part(&pair[0], format!("mapKeys({value})")),
+                part(&pair[1], format!("mapValues({value})")),
+            ]),
+            Shape::Tuple(fields) => {
+                let field = |(index, (_, of)): (usize, &(String, Self))| {
+                    of.has_too_distant_time(&format!("tupleElement({value}, {})", index + 1))
+                };
+                any(fields.iter().enumerate().map(field).collect())
+            }
+        }
+    }
+
+    /// SQL for a value of this type with `change` applied to each of its `leaves`. Its tuples lose their names.
+    pub fn change_leaves(&self, value: &str, change: &dyn Fn(&Self, &str) -> String) -> String {
+        let each = |of: &Self, values: &str| {
+            format!("arrayMap(_item -> {}, {values})", of.change_leaves("_item", change))
+        };
+        match &self.shape {
+            Shape::Scalar(_) | Shape::Other => change(self, value),
+            Shape::Array(element) => each(element, value),
+            Shape::Map(pair) => format!(
+                "mapFromArrays({}, {})",
+                each(&pair[0], &format!("mapKeys({value})")),
+                each(&pair[1], &format!("mapValues({value})"))
+            ),
+            Shape::Tuple(fields) => {
+                let field = |(index, (_, of)): (usize, &(String, Self))| {
+                    of.change_leaves(&format!("tupleElement({value}, {})", index + 1), change)
+                };
+                format!("tuple({})", Vec::from_iter(fields.iter().enumerate().map(field)).join(", "))
+            }
         }
     }
 

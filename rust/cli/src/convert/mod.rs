@@ -1,5 +1,6 @@
 //! The third stage: from a chunk of source rows to checked rows in the table's types.
 
+mod extremes;
 mod rejects;
 mod scalars;
 mod sketches;
@@ -14,10 +15,12 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use presto_sketches::Parameters;
 
+use crate::clickhouse::types::{Abilities, ColumnType};
 use crate::nested;
 use crate::plan::{Column, Kind, Plan, Role};
 use crate::read::{self, Chunk, Source};
 use crate::warnings::Warnings;
+pub use extremes::Nan;
 pub use rejects::{Rejects, finish_writing};
 pub use scalars::{Fault, TO_ROUND};
 pub use sketches::Tally;
@@ -33,6 +36,8 @@ pub struct Converted {
 
 pub struct Converter<'a> {
     plan: &'a Plan,
+    /// Per column, with the years that this server holds.
+    types: Vec<ColumnType>,
     /// Without it the first bad row is an error.
     rejects: Option<Rejects>,
     /// One per column; only the sketch columns' are used.
@@ -61,7 +66,17 @@ impl<'a> Converter<'a> {
     ) -> Self {
         let parameters =
             stored.iter().map(|parameters| parameters.map(|it| (it, "the table".to_owned()))).collect();
-        Self { plan, rejects, tallies: vec![Tally::default(); plan.columns.len()], parameters, warnings }
+        let on_server =
+            |column: &Column| ColumnType::on_server(&column.column_type.name, Abilities::default());
+        let types = plan.columns.iter().map(on_server).collect();
+        Self {
+            plan,
+            types,
+            rejects,
+            tallies: vec![Tally::default(); plan.columns.len()],
+            parameters,
+            warnings,
+        }
     }
 
     /// How many rows have been set aside so far.
@@ -89,7 +104,7 @@ impl<'a> Converter<'a> {
         for (index, column) in self.plan.columns.iter().enumerate() {
             let cells = columns.get(&read::name_key(&column.source_name)).copied().cloned();
             let cells = cells.unwrap_or_else(|| new_null_array(&read::TEXT, count));
-            let mut faults = Vec::new();
+            let (to, mut faults) = (&self.types[index], Vec::new());
             let array: Result<ArrayRef> = match column.role {
                 Role::Value(_) => {
                     if is_hive && column.column_type.is_string() && holds_hive_items(&cells) {
@@ -99,11 +114,15 @@ impl<'a> Converter<'a> {
                             column.source_name
                         ));
                     }
-                    values::convert(&cells, &column.column_type, &column.spelling, is_hive, &mut faults)
+                    let values = values::convert(&cells, to, &column.spelling, is_hive, &mut faults);
+                    match Nan::in_column(column).filter(|_| !Abilities::default().skips_nan) {
+                        Some(nan) => values.and_then(|values| nan.apply(values, &mut faults)),
+                        None => values,
+                    }
                 }
                 Role::Sketch { .. } => {
                     let mut found = Vec::new();
-                    let array = sketches_of(column, &cells, is_hive, &mut faults, &mut found);
+                    let array = sketches_of(column, to, &cells, is_hive, &mut faults, &mut found);
                     found.sort_by_key(|(row, _)| *row);
                     facts.push((index, found.into_iter().peekable()));
                     array
@@ -195,14 +214,13 @@ impl<'a> Converter<'a> {
 /// Validates the sketches of a column, wherever they are in it. `found` gets the row of each, and its facts.
 fn sketches_of(
     column: &Column,
+    to: &ColumnType,
     cells: &ArrayRef,
     is_hive: bool,
     faults: &mut Vec<Fault>,
     found: &mut Vec<(usize, Option<Facts>)>,
 ) -> Result<ArrayRef> {
-    let (to, Role::Sketch { kind, storage, fold, .. }) = (&column.column_type, &column.role) else {
-        bail!("no sketches")
-    };
+    let Role::Sketch { kind, storage, fold, .. } = &column.role else { bail!("no sketches") };
     let encoder = Encoder {
         kind: *kind,
         storage: *storage,

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use arrow::array::{
-    Array, ArrayRef, AsArray, StringArray, TimestampMicrosecondArray, TimestampNanosecondArray, make_array,
+    Array, ArrayRef, AsArray, Int64Array, StringArray, TimestampMicrosecondArray, TimestampNanosecondArray,
+    make_array,
 };
 use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
@@ -67,9 +68,8 @@ pub fn convert(
     let seconds = to.seconds.as_ref().map(|_| seconds_of(&converted)).transpose()?;
     let (given_nulls, takes_null) = (given.logical_nulls(), to.nullable || converted.data_type().is_nested());
     for row in 0..cells.len() {
-        let in_range = |(range, seconds): (&std::ops::Range<i64>, &ArrayRef)| {
-            range.contains(&seconds.as_primitive::<Int64Type>().value(row))
-        };
+        let in_range =
+            |(range, seconds): (&std::ops::Range<i64>, &Int64Array)| range.contains(&seconds.value(row));
         let fault = if given_nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
             (!takes_null).then(|| Fault::misfit(row, None, to))
         } else if converted.is_null(row) || !to.seconds.as_ref().zip(seconds.as_ref()).is_none_or(in_range) {
@@ -182,6 +182,9 @@ fn cast_exactly(cells: &ArrayRef, target: &DataType, may_round: bool) -> Result<
     Ok(nullif(&converted, &changed)?)
 }
 
-fn seconds_of(instants: &ArrayRef) -> Result<ArrayRef> {
-    Ok(cast(&cast(instants, &DataType::Timestamp(TimeUnit::Second, None))?, &DataType::Int64)?)
+/// Rounded down, where a cast would round towards 1970.
+fn seconds_of(instants: &ArrayRef) -> Result<Int64Array> {
+    let unit = if let DataType::Timestamp(unit, _) = instants.data_type() { *unit } else { TimeUnit::Second };
+    let ticks = cast(&cast(instants, &DataType::Timestamp(unit, None))?, &DataType::Int64)?;
+    Ok(ticks.as_primitive::<Int64Type>().unary(|ticks| ticks.div_euclid(1000_i64.pow(unit as u32))))
 }

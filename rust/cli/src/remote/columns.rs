@@ -9,9 +9,9 @@ use arrow::util::display::array_value_to_string;
 use presto_sketches_official::state::Layout;
 
 use super::WAY_OUT;
-use crate::clickhouse::types::{ColumnType, Shape, type_name};
+use crate::clickhouse::types::{Abilities, ColumnType, Shape, type_name};
 use crate::clickhouse::{identifier, literal};
-use crate::convert::{TO_ROUND, values};
+use crate::convert::{Nan, TO_ROUND, values};
 use crate::nested::pair_of;
 use crate::plan::{Column, Kind, Role, Storage, prefix};
 use crate::read::{Source, same_name};
@@ -114,8 +114,24 @@ pub fn expression(column: &Column, field: Option<&Field>, sources: &[&Source]) -
         "if(ifNull({differs}, 0) OR isNull({name}) AND {}, ifNull(toString({name}), 'NULL') || {misfit}, '')",
         !to.nullable
     );
-    Ok(Expression { value, fault })
+    let fault = match to.has_too_distant_time(&value) {
+        Some(is_too_distant) => format!("if({is_too_distant}, {}, {fault})", literal(TOO_DISTANT)),
+        None => fault,
+    };
+    let is_harmful = format!("ifNull(isNaN({value}), 0) AND NOT ({})", Abilities::SKIPS_NAN);
+    Ok(match Nan::in_column(column) {
+        None => Expression { value, fault },
+        Some(Nan::Null) => {
+            Expression { value: format!("CAST(if({is_harmful}, NULL, {value}), {type_literal})"), fault }
+        }
+        Some(Nan::Fault(cause)) => {
+            Expression { value, fault: format!("if({is_harmful}, {}, {fault})", literal(&cause)) }
+        }
+    })
 }
+
+const TOO_DISTANT: &str =
+    "a time does not fit this server, which holds the years 1900 to 2299, or from 26.7 on 0 to 9999";
 
 /// Each source's value from its folder's name, or NULL. They are few, and are converted here.
 fn of_folders(column: &Column, sources: &[&Source]) -> Result<String> {

@@ -1,5 +1,7 @@
 //! What is compared of each column, and the SQL that turns either side's rows into records.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 use arrow::datatypes::DataType;
 use presto_sketches::Precision;
@@ -42,8 +44,8 @@ pub struct Query {
     pub numbers: Vec<Number>,
     pub unions: Vec<United>,
     pub load: Option<LoadColumn>,
-    /// The columns of instants, whose text would depend on a zone.
-    times: Vec<String>,
+    /// SQL for the columns whose own text would not do in a key.
+    key_values: HashMap<String, String>,
     is_final: bool,
 }
 
@@ -71,17 +73,20 @@ impl Query {
     pub fn new(plan: &Plan, name: &TableName, table: &Table) -> Result<Self> {
         let storage = table.storage();
         let adds_up = matches!(storage.family(), "AggregatingMergeTree" | "SummingMergeTree");
-        let is_time = |it: &&Column| matches!(it.column_type.shape, Shape::Scalar(DataType::Timestamp(..)));
+        let unites = adds_up || plan.is_roll_up || plan.columns.iter().any(Column::is_united);
         let mut query = Self {
             table: name.clone(),
             days: plan.days.clone(),
-            unites: adds_up || plan.is_roll_up || plan.columns.iter().any(Column::is_united),
+            unites,
             key: Vec::new(),
             hashed: Vec::new(),
             numbers: Vec::new(),
             unions: Vec::new(),
             load: table.columns.iter().find_map(LoadColumn::of),
-            times: plan.stored().filter(is_time).map(|it| it.name.clone()).collect(),
+            key_values: plan
+                .stored()
+                .filter_map(|it| Some((it.name.clone(), key_value(it, unites)?)))
+                .collect(),
             is_final: storage.merges_rows() && !adds_up,
         };
         for column in plan.stored() {
@@ -166,10 +171,8 @@ impl Query {
         let list = |items: Vec<String>, of: &str| format!("CAST([{}], 'Array({of})')", items.join(", "));
         let key = match grain {
             Grain::Row if !self.key.is_empty() => {
-                let value = |name: &String| match self.times.contains(name) {
-                    true => format!("toString({}, 'UTC')", identifier(name)),
-                    false => identifier(name),
-                };
+                let value =
+                    |name: &String| self.key_values.get(name).cloned().unwrap_or_else(|| identifier(name));
                 format!("toString(tuple({}))", Vec::from_iter(self.key.iter().map(value)).join(", "))
             }
             _ => "''".to_owned(),
@@ -236,6 +239,21 @@ impl United {
             Storage::Collected(_) => format!("finalizeAggregation({name})"),
         }
     }
+}
+
+/// An instant's text would depend on a zone. And merges take 0 and -0 for one key, and likewise NaN of either sign.
+fn key_value(column: &Column, unites: bool) -> Option<String> {
+    let (name, of) = (identifier(&column.name), &column.column_type);
+    if matches!(of.shape, Shape::Scalar(DataType::Timestamp(..))) {
+        return Some(format!("toString({name}, 'UTC')"));
+    }
+    let has_floats = of.leaves().iter().any(|(_, leaf)| leaf.is_floating());
+    (unites && has_floats).then(|| {
+        of.change_leaves(&name, &|leaf, value| match leaf.is_floating() {
+            true => format!("if({value} = 0 OR isNaN({value}), abs({value}), {value})"),
+            false => value.to_owned(),
+        })
+    })
 }
 
 /// What the table's merges make of a column's values. `None` for a key.
