@@ -12,6 +12,8 @@ from cli import (
     load,
     target,
     through,
+    verified,
+    write_csv,
 )
 from cli import presto_sketch as run
 from harness.clickhouse import Server
@@ -34,6 +36,38 @@ def test_states(both, db, tmp_path):
     assert exported(both, tmp_path, table="u")["rows"] == both.value("SELECT uniqExact(dt) FROM u")
     load(db, tmp_path, *BOTH)
     assert_gives_prestos_answers(db, next(it for it in EXPECTED["queries"] if it["group_by"] == ["dt"]))
+
+
+def test_states_within_maps_arrays_and_tuples(both, db, tmp_path):
+    """An official server has other types of states than a patched one."""
+    both.raw("""CREATE VIEW u AS SELECT map('few', few, 'many', many) AS m, [[zips]] AS a,
+            CAST((7, few), 'Tuple(n Int8, users ' || toTypeName(few) || ')') AS p
+        FROM (SELECT prestoHLLState(number % 5) AS few, prestoHLLState(number) AS many,
+            prestoKHLLState(number % 9, number) AS zips FROM numbers(9000))""")
+    assert '"m" map(varchar, varbinary)' in exported(both, tmp_path, table="u")["presto"][0]
+    load(db, tmp_path, "--hll", "m,p", "--khll", "a")
+    few, many, zips = "prestoHLL(number % 5)", "prestoHLL(number)", "prestoKHLL(number % 9, number)"
+    assert db.rows("SELECT hex(m['few']), hex(m['many']), hex(a[1][1]), p.n, hex(p.users) FROM t") == db.rows(
+        f"SELECT hex({few}), hex({many}), hex({zips}), 7, hex({few}) FROM numbers(9000)"
+    )
+
+
+def test_values_that_look_like_an_exception(both, tmp_path):
+    texts = ["__exception__", "__exception__\r\nCode: 241. DB::Exception: no memory. (version 25.8.2.1)\n"]
+    source = [write_csv(tmp_path / "f", ["note", "hll"], [[text, ""] for text in texts]), "--hll", "hll"]
+    for table, options in [("t", []), ("u", ["--key", "note"])]:
+        load(both, *source, *options, table=table)
+        assert verified(both, *source, *options, table=table)["equal"]
+    exported(both, tmp_path / "out")
+    load(both, tmp_path / "out", "--hll", "hll", table="back")
+    assert both.value("SELECT arraySort(groupArray(note)) FROM back") == texts
+
+
+def test_an_exception_after_some_rows(both, tmp_path):
+    both.raw("""CREATE VIEW t AS SELECT 'Code: 1. DB::Exception: data' AS note, throwIf(number = 900000, 'late') AS x
+        FROM numbers(1000000)""")
+    said = run("export", *target(both), "--to", tmp_path, "--text", "note", status=1)[1]
+    assert "answered 200: Code: 395. DB::Exception: late" in said
 
 
 def test_an_approx_distinct_state_is_its_count(db, tmp_path):

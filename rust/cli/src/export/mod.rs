@@ -4,6 +4,7 @@ mod answer;
 mod columns;
 mod files;
 mod folder;
+mod states;
 mod strings;
 mod types;
 

@@ -3,15 +3,17 @@
 use anyhow::{Result, ensure};
 use presto_sketches::SketchView;
 
+use super::states::State;
 use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::clickhouse::types::{ColumnType, Shape};
 use crate::clickhouse::{Client, identifier, literal};
 use crate::config::Export;
 use crate::plan::{LoadColumn, names_a_kind};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Holds {
     Sketches,
+    States(State),
     Bytes,
     /// Text, or no String at all.
     Other,
@@ -32,8 +34,17 @@ impl Strings<'_> {
         let is_named = !is_text && (sketches.contains(&column.name) || names_a_kind(&column.comment));
         let (leaves, mut all) = (own.leaves(), Vec::new());
         let candidates = leaves.iter().filter(|(path, leaf)| path.is_some() && leaf.is_string()).count();
-        ensure!(candidates > 0 || !sketches.contains(&column.name), "its {} cannot hold sketches", own.name);
+        let has_states = leaves.iter().any(|(_, leaf)| State::of(leaf).is_some());
+        ensure!(
+            candidates > 0 || has_states || !sketches.contains(&column.name),
+            "its {} cannot hold sketches",
+            own.name
+        );
         for ((path, leaf), value) in leaves.into_iter().zip(values_of(identifier(&column.name), own)) {
+            if let Some(state) = State::of(leaf) {
+                all.push(Holds::States(state));
+                continue;
+            }
             let first = |condition: &str| {
                 let sql = format!(
                     "WITH {value} AS _value SELECT hex(_value) FROM {} WHERE {condition} LIMIT 1",
@@ -41,7 +52,7 @@ impl Strings<'_> {
                 );
                 anyhow::Ok(self.client.value::<String>(&sql)?.map(hex::decode).transpose()?)
             };
-            let holds_sketches = || match is_named && candidates == 1 {
+            let holds_sketches = || match is_named && candidates == 1 && !has_states {
                 true => Ok(true),
                 false => match first("_value != ''")? {
                     Some(bytes) => Ok(SketchView::parse(&bytes).is_ok()),

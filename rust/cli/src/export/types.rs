@@ -1,13 +1,19 @@
 //! The type of Hive's that holds every value of a ClickHouse type.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
-use crate::clickhouse::identifier;
+use super::states::State;
+use crate::clickhouse::official::DENSE_ONLY_TYPE;
 use crate::clickhouse::types::{ColumnType, Shape, list_of, map_of};
+use crate::clickhouse::{identifier, mentions};
 
 /// As Arrow's. What Hive has no match for, such as an Enum or a UUID, becomes its text.
 pub fn widened(of: &ColumnType) -> Result<DataType> {
+    ensure!(of.name != DENSE_ONLY_TYPE, "it is {DENSE_ONLY_TYPE}; first run `presto-sketch migrate`");
+    if let Some(state) = State::of(of) {
+        return Ok(state.data_type());
+    }
     Ok(match &of.shape {
         Shape::Scalar(DataType::UInt8) => DataType::Int16,
         Shape::Scalar(DataType::UInt16) => DataType::Int32,
@@ -16,7 +22,7 @@ pub fn widened(of: &ColumnType) -> Result<DataType> {
         Shape::Scalar(DataType::Timestamp(TimeUnit::Second, _)) => {
             DataType::Timestamp(TimeUnit::Millisecond, None)
         }
-        _ if crate::clickhouse::mentions(&of.name, "AggregateFunction") => {
+        Shape::Other if mentions(&of.name, "AggregateFunction") => {
             bail!("its {} is not a column of sketches; leave it out with --skip", of.name)
         }
         Shape::Scalar(
