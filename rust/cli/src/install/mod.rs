@@ -2,6 +2,7 @@
 
 pub mod files;
 mod inventory;
+mod ttl;
 
 use std::collections::BTreeSet;
 
@@ -77,6 +78,9 @@ pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
         }
         let statement = format!("CREATE OR REPLACE FUNCTION {name}{} AS {lambda}", servers.on_cluster());
         client.execute(&statement).with_context(|| format!("cannot create {name}"))?;
+    }
+    if !matches!(level, Level::Native) {
+        ttl::warn(&servers, &names);
     }
     match level {
         Level::SqlAlone(reason) => println!(
