@@ -26,6 +26,8 @@ class Cluster:
         self.tool = ["docker", "compose"] if has_plugin else ["docker-compose"]
         self.options = ["--project-name", project, *(f"--file={file}" for file in ["docker-compose.yml", *files])]
         self.variables = PORTS | dict(os.environ) | variables
+        # docker-compose is a Python program, which must not find our tools' packages before its own.
+        self.variables.pop("PYTHONPATH", None)
         self.shards = [Client(self.url("SHARD1_PORT")), Client(self.url("SHARD2_PORT"))]
         self.replica = Client(self.url("REPLICA_PORT"))
         self.presto = Presto(self.url("PRESTO_PORT"))
