@@ -3,6 +3,7 @@
 //! A day is named as Hive names its folder, such as `dt=2024-03-01/country=NL`. Ledgers store these names. A roll-up
 //! may not keep all the columns. Those that it drops come after `//`, and what comes before is the *table day*.
 
+use chrono::NaiveDate;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +60,12 @@ pub fn day_name(day: &str) -> String {
 /// A table day's value in each of the table's day columns. `None` is NULL.
 pub fn values(day: &str) -> impl Iterator<Item = Option<String>> {
     day.split('/').filter_map(|folder| folder.rsplit_once('=')).map(|(_, text)| decode(text))
+}
+
+/// The date of a table day of one column, if it is spelled as 2024-03-01 is.
+pub fn date(day: &str) -> Option<NaiveDate> {
+    let (_, text) = day.split_once('=')?;
+    text.parse().ok().filter(|_| text.len() == "2024-03-01".len())
 }
 
 pub fn decode(text: &str) -> Option<String> {

@@ -6,6 +6,7 @@ use crate::day::DayColumn;
 use crate::ids::{LoadId, RunId};
 use crate::ledger::Ledger;
 use crate::source::{Listing, Scans, Wanted};
+use crate::sync::Window;
 
 #[derive(Clone)]
 pub struct Facts {
@@ -135,6 +136,8 @@ pub struct Schema {
 #[derive(Clone, Default)]
 pub struct TableRows {
     pub columns: Vec<DayColumn>,
+    /// If it is there, only the partitions that have rows in it were counted.
+    pub window: Option<Window>,
     /// By table day.
     pub days: BTreeMap<String, DayRows>,
 }

@@ -38,6 +38,7 @@ pub mod range;
 pub mod receipt;
 pub mod source;
 pub mod stop;
+pub mod sync;
 pub mod words;
 
 use anyhow::Result;
@@ -51,7 +52,7 @@ use receipt::Receipt;
 /// One try. `receipt` has what earlier tries did.
 pub fn run(world: &mut (impl Queries + Commands), policy: &Policy, receipt: &mut Receipt) -> Result<()> {
     loop {
-        let mut facts = observe(world)?;
+        let mut facts = observe(world, policy)?;
         let plan = loop {
             match decide(&facts, policy)? {
                 Decision::Ask(request) => answer(world, &mut facts, request)?,

@@ -8,7 +8,9 @@ use crate::day::{self, DayColumn};
 use crate::facts::{Arrival, Candidates, Comparison, Days, Facts, Request, Schema, TableFacts, TableRows};
 use crate::ids::{LoadId, RunId};
 use crate::ledger::Ledger;
+use crate::policy::Policy;
 use crate::source::{Listing, Scans};
+use crate::sync::Window;
 
 /// What a run may ask of the server and the source.
 pub trait Queries {
@@ -20,7 +22,7 @@ pub trait Queries {
     /// The latest ledger of another name or table that knows all these runs.
     fn find_ledger(&self, runs: &BTreeSet<RunId>) -> Result<Option<Inherited>>;
 
-    fn count(&self, columns: &[DayColumn]) -> Result<TableRows>;
+    fn count(&self, columns: &[DayColumn], window: Option<Window>) -> Result<TableRows>;
 
     fn arrivals(&self, columns: &[DayColumn], loads: &[LoadId]) -> Result<Vec<Arrival>>;
 
@@ -50,7 +52,7 @@ pub struct Inherited {
     pub is_copy: bool,
 }
 
-pub fn observe(world: &mut impl Queries) -> Result<Facts> {
+pub fn observe(world: &mut impl Queries, policy: &Policy) -> Result<Facts> {
     let Locked { run, table, ledger } = world.lock()?;
     // A list from before the lock could be older than what the run that we waited for has loaded.
     let listing = world.list()?;
@@ -67,7 +69,16 @@ pub fn observe(world: &mut impl Queries) -> Result<Facts> {
         versions: BTreeMap::new(),
         comparisons: BTreeMap::new(),
     };
-    count_by_recorded_days(world, &mut facts)?;
+    let window = policy.unattended.as_ref().and_then(|it| it.settling).map(|settling| settling.window);
+    if window.is_some() && facts.ledger.header.as_ref().is_some_and(|header| header.settled().is_some()) {
+        count_by_recorded_days(world, &mut facts, window)?;
+        // Loaded rows show that the table is the ledger's and was not emptied, so the settled days do not matter.
+        let runs = facts.rows.runs();
+        if !runs.is_empty() && facts.ledger.header.as_ref().is_some_and(|it| it.runs.is_superset(&runs)) {
+            return Ok(facts);
+        }
+    }
+    count_by_recorded_days(world, &mut facts, None)?;
 
     let runs = facts.rows.runs();
     let knows_every_run = facts.ledger.header.as_ref().is_some_and(|header| header.runs.is_superset(&runs));
@@ -77,7 +88,7 @@ pub fn observe(world: &mut impl Queries) -> Result<Facts> {
     {
         facts.ledger.replace_with(ledger);
         facts.is_copy = is_copy;
-        count_by_recorded_days(world, &mut facts)?;
+        count_by_recorded_days(world, &mut facts, None)?;
     }
     Ok(facts)
 }
@@ -89,7 +100,7 @@ pub fn answer(world: &mut impl Queries, facts: &mut Facts, request: Request) -> 
             facts.scans.clear();
         }
         Request::Scan => facts.scans = world.scan()?,
-        Request::Count(columns) => count(world, facts, columns)?,
+        Request::Count(columns) => count(world, facts, columns, None)?,
         Request::Versions(paths) => facts.versions.extend(world.versions(&paths)?),
         Request::Compare(candidates) => facts.comparisons.extend(world.compare(&candidates, &facts.rows)?),
     }
@@ -97,19 +108,25 @@ pub fn answer(world: &mut impl Queries, facts: &mut Facts, request: Request) -> 
 }
 
 /// If one of those columns was renamed or dropped, the table is counted as one day.
-fn count_by_recorded_days(world: &impl Queries, facts: &mut Facts) -> Result<()> {
+fn count_by_recorded_days(world: &impl Queries, facts: &mut Facts, window: Option<Window>) -> Result<()> {
     let recorded = facts.ledger.header.as_ref().map(|header| header.days.clone()).unwrap_or_default();
     let is_there = |column: &DayColumn| facts.table.columns.contains(&column.column.to_lowercase());
     let columns = if day::in_table(&recorded).all(is_there) { recorded } else { Vec::new() };
-    count(world, facts, columns)
+    let window = window.filter(|_| day::in_table(&columns).count() == 1);
+    count(world, facts, columns, window)
 }
 
-fn count(world: &impl Queries, facts: &mut Facts, columns: Vec<DayColumn>) -> Result<()> {
+fn count(
+    world: &impl Queries,
+    facts: &mut Facts,
+    columns: Vec<DayColumn>,
+    window: Option<Window>,
+) -> Result<()> {
     if !facts.table.exists || facts.table.why_no_ledger.is_some() {
-        facts.rows = TableRows { columns, days: BTreeMap::new() };
+        facts.rows = TableRows { columns, ..TableRows::default() };
         return Ok(());
     }
-    facts.rows = world.count(&columns)?;
+    facts.rows = world.count(&columns, window)?;
     let loads = facts.ledger.open_loads();
     facts.arrivals = if loads.is_empty() { Vec::new() } else { world.arrivals(&columns, &loads)? };
     Ok(())

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use chrono::NaiveDate;
+
 use crate::day::day_name;
 use crate::facts::{Arrival, Ddl, Purpose};
 use crate::ledger::Edits;
+use crate::policy::Policy;
 use crate::source::Wanted;
 use crate::stop::Stop;
 use crate::words::{counted, first_few};
@@ -55,6 +58,15 @@ pub enum Step {
     AddUnrecorded(Wanted),
     /// Leaves one sketch for each key that the run has written to.
     Unite,
+    Verify(Verification),
+}
+
+pub struct Verification {
+    pub days: BTreeSet<String>,
+    /// What would replace a day that differs.
+    pub repair: Policy,
+    /// The new settled date, unless an earlier day differs.
+    pub settled: Option<NaiveDate>,
 }
 
 #[derive(Clone, Copy)]
@@ -96,6 +108,9 @@ impl fmt::Display for Step {
             }
             Self::Add(Addition { wanted, .. }) => write!(f, "insert the new rows of {}", files(wanted)),
             Self::AddUnrecorded(wanted) => write!(f, "insert all rows of {}, with no ledger", files(wanted)),
+            Self::Verify(Verification { days, .. }) => {
+                write!(f, "verify {}", counted(days.len() as u64, "day"))
+            }
             Self::Unite => write!(f, "unite the sketches of each key that gets new rows"),
         }
     }

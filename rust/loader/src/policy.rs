@@ -1,6 +1,7 @@
 //! What the user allows a run to do.
 
 use crate::range::DayRange;
+use crate::sync::Unattended;
 
 /// With none of these, a run only adds rows, and stops where a day that it has loaded has changed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +21,8 @@ pub struct Policy {
     /// Add the source's new columns to the table.
     pub add_columns: bool,
     pub is_dry_run: bool,
+    /// `None` for an import.
+    pub unattended: Option<Unattended>,
 }
 
 impl Policy {
@@ -41,6 +44,11 @@ impl Policy {
             flags.push(vec!["--days".to_owned(), days.to_string()]);
         }
         flags
+    }
+
+    /// The import that a person would run in its place. Only `sync` knows which days the source's retention has taken.
+    pub fn for_a_person(&self) -> Self {
+        Self { delete: self.delete && self.unattended.is_none(), unattended: None, ..self.clone() }
     }
 
     /// The same, but it removes nothing.

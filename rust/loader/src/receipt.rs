@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::NaiveDate;
+
 use crate::facts::{Ddl, Facts};
 use crate::ids::RunId;
 use crate::plan::{Forecast, Plan, Step};
 use crate::policy::Policy;
-use crate::stop::Stop;
+use crate::stop::{Cause, Stop};
 
 #[derive(Default)]
 pub struct Receipt {
@@ -26,6 +28,8 @@ pub struct Receipt {
     pub steps: Vec<String>,
     pub stops: Vec<Stop>,
     pub warnings: Vec<String>,
+    /// For `sync`: the date before which every day is now settled.
+    pub settled: Option<NaiveDate>,
     pub is_unrecorded: bool,
     pub has_written: bool,
     /// One for each try.
@@ -35,6 +39,11 @@ pub struct Receipt {
 impl Receipt {
     pub fn rows_deleted(&self) -> u64 {
         self.rows_deleted.values().sum()
+    }
+
+    /// Whether a stop kept the run from writing anything.
+    pub fn is_held_back(&self) -> bool {
+        self.steps.is_empty() && self.stops.iter().any(|stop| !stop.causes.iter().all(Cause::is_leftover))
     }
 
     pub(crate) fn begin(&mut self, facts: &Facts, plan: &Plan, policy: &Policy) {
@@ -70,6 +79,7 @@ impl Receipt {
             match step {
                 Step::Ddl(ddl) if !self.ddl.contains(ddl) => self.ddl.push(ddl.clone()),
                 Step::AddUnrecorded(_) => self.is_unrecorded = true,
+                Step::Verify(verification) => self.settled = verification.settled,
                 _ => {}
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::policy::Policy;
 use crate::words::{counted, first_few, number};
@@ -16,7 +16,7 @@ pub struct Stop {
     pub remedies: Vec<Remedy>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct StoppedDay {
     pub day: String,
     pub rows_going: u64,
@@ -57,6 +57,8 @@ pub enum Cause {
     LackingGrant { grant: String, need: String },
     TableLacksColumns { lack: String },
     OtherDayColumns { before: Vec<String> },
+    NoRows,
+    DayIsNoDate { day: String },
 
     SourceChanged,
     OtherRows,
@@ -77,6 +79,7 @@ pub enum Cause {
     FileLacksColumns { columns: BTreeSet<String> },
     FoldersStateNothing,
     EarlierLedger,
+    TableDiffers,
 
     IncompleteDays,
     UnreadFiles { paths: BTreeSet<String> },
@@ -125,6 +128,17 @@ impl fmt::Display for Cause {
                      which days were deleted or are incomplete.",
                     before.join(",")
                 );
+            }
+            Self::NoRows => "The source has no rows. Mend it, or take the table out of the file.",
+            Self::DayIsNoDate { day } => {
+                return write!(
+                    f,
+                    "The source has rows of {day}, which is no date such as 2024-03-01. Mend them, or give the table a \
+                     query that leaves them out or computes their day."
+                );
+            }
+            Self::TableDiffers => {
+                "These days were loaded, and the table now has other values than the source."
             }
             Self::SourceChanged => "These days have changed in the source.",
             Self::OtherRows => "The table has other rows for these days.",

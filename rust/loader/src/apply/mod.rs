@@ -2,6 +2,7 @@
 
 mod add;
 mod swap;
+mod verify;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -13,8 +14,10 @@ use crate::facts::{Arrival, Ddl, Facts, Purpose, TableRows};
 use crate::ids::{LoadId, RunId};
 use crate::ledger::{Edits, Ledger};
 use crate::plan::Step;
+use crate::range::DayRange;
 use crate::receipt::Receipt;
 use crate::source::{Block, Wanted};
+use crate::stop::StoppedDay;
 
 /// What a run may do to the server. Each call fails once the run has lost its lock.
 pub trait Commands {
@@ -37,8 +40,8 @@ pub trait Commands {
 
     fn drop_stage(&mut self);
 
-    /// Once every replica that matters has what was written.
-    fn recount(&self, place: Place, columns: &[DayColumn]) -> Result<TableRows>;
+    /// Counts as `like` was counted, once every replica that matters has what was written.
+    fn recount(&self, place: Place, like: &TableRows) -> Result<TableRows>;
 
     /// Deletes rows, and waits until they are gone.
     fn delete(&self, removal: &Removal) -> Result<()>;
@@ -56,6 +59,9 @@ pub trait Commands {
 
     /// The rows are in the table already, so a failure is only a warning.
     fn unite(&self, runs: &BTreeSet<RunId>);
+
+    /// Compares these days with the listed source, value by value. Returns the table days that differ.
+    fn verify(&self, days: &DayRange) -> Result<Vec<StoppedDay>>;
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,6 +138,7 @@ pub fn apply(
                     progress.fill(world, wanted, Place::Table).map_err(|it| anyhow::anyhow!("{it:#}"))?;
                 progress.receipt.rows_added = rows;
             }
+            Step::Verify(verification) => verify::verify(world, &mut progress, verification)?,
             Step::Unite => world.unite(&progress.receipt.runs),
         }
     }

@@ -20,7 +20,7 @@ pub fn stage(world: &mut impl Commands, progress: &mut Progress<'_>, wanted: &Wa
         return Ok(TableRows::default());
     }
     let sent = progress.fill(world, wanted, Place::Stage)?;
-    let staged = world.recount(Place::Stage, &facts.rows.columns)?;
+    let staged = world.recount(Place::Stage, &facts.rows)?;
     let held = staged.days.values().map(|day| day.marked()).sum();
     if !may_hold(facts, held, sent) {
         bail!(Disturbed(format!("the staging table holds {held} of the new rows, not {sent}")));
@@ -35,7 +35,7 @@ pub fn swap(
     staged: &TableRows,
 ) -> Result<()> {
     let facts = progress.facts;
-    let table = world.recount(Place::Table, &facts.rows.columns)?;
+    let table = world.recount(Place::Table, &facts.rows)?;
     for (day, swap) in days {
         let would_go = swap.takes_unmarked || facts.table.merges != Merges::Keep;
         if would_go && table.of(day).unmarked > 0 && facts.rows.of(day).unmarked == 0 {
@@ -81,7 +81,7 @@ pub fn swap(
         world.delete(&removal(&table, days, &old, emptied))?;
     }
     world.wait_for_old_parts(&swapped)?;
-    read_back(facts, days, &world.recount(Place::Table, &facts.rows.columns)?)?;
+    read_back(facts, days, &world.recount(Place::Table, &facts.rows)?)?;
     world.drop_stage();
     progress.receipt.rows_added += days.values().map(|swap| swap.rows).sum::<u64>();
     progress.receipt.partitions_replaced += touched.len() as u64;

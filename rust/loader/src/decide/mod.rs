@@ -9,6 +9,7 @@
 //! | `rules` | for one day, a verdict and the objections to it |
 //! | `remedies` | the stops that those objections make, each with the runs that would clear it |
 //! | `steps` | the steps that carry out the verdicts |
+//! | `unattended` | what `sync` adds |
 
 mod changes;
 mod records;
@@ -17,6 +18,7 @@ mod rules;
 mod standing;
 mod steps;
 mod table;
+mod unattended;
 
 use std::collections::BTreeSet;
 
@@ -60,6 +62,8 @@ struct Situation<'a> {
 struct Case {
     day: String,
     is_in_range: bool,
+    /// Whether the source's retention may have taken it.
+    is_retained: bool,
     standing: Standing,
     change: Change,
 }
@@ -93,7 +97,9 @@ fn plan(facts: &Facts, policy: &Policy) -> Result<Plan, Early> {
     if !stops.is_empty() {
         return Ok(Plan::stopped(stops));
     }
-    if !facts.table.exists && facts.schema.as_ref().is_none_or(|schema| schema.ddl.is_empty()) {
+    let has_only_headers =
+        !facts.table.exists && facts.schema.as_ref().is_none_or(|schema| schema.ddl.is_empty());
+    if has_only_headers && policy.unattended.is_none() {
         let warning = "the source has no rows to tell its types by, so the table was not created";
         return Ok(Plan { warnings: vec![warning.to_owned()], ..Plan::default() });
     }
@@ -103,6 +109,10 @@ fn plan(facts: &Facts, policy: &Policy) -> Result<Plan, Early> {
         require_scans(facts)?;
     }
     let cases = if may_skip_scan { Vec::new() } else { situation.cases()? };
+    let stops = unattended::stops(&situation, &cases);
+    if !stops.is_empty() {
+        return Ok(Plan::stopped(stops));
+    }
     require_comparisons(&situation, &cases)?;
     let rulings = rules::rule(&situation, &cases);
     let rows_are_needed = rulings
@@ -113,12 +123,15 @@ fn plan(facts: &Facts, policy: &Policy) -> Result<Plan, Early> {
     require_open(facts, &situation.records, paths.cloned().collect())?;
 
     let mut stops = remedies::stops(&situation, &rulings)?;
-    if !stops.is_empty() {
-        stops.extend(remedies::leftovers(&situation, &rulings)?);
+    let is_held_back = !stops.is_empty() && policy.unattended.is_none();
+    stops.extend(remedies::leftovers(&situation, &rulings)?);
+    if is_held_back {
         return Ok(Plan::stopped(stops));
     }
-    let stops = remedies::leftovers(&situation, &rulings)?;
-    Ok(Plan { stops, ..steps::plan(situation, &rulings, may_skip_scan) })
+    let verification = unattended::verification(&situation, &rulings);
+    let mut plan = Plan { stops, ..steps::plan(situation, &rulings, may_skip_scan) };
+    plan.steps.extend(verification);
+    Ok(plan)
 }
 
 /// Opens the files that are not finished, since they say what makes a day, and has the table counted by those days.
@@ -218,7 +231,11 @@ impl Situation<'_> {
         let is_ready = |schema: &Schema| {
             schema.may_skip_scan && schema.columns.values().all(|columns| columns.is_superset(&schema.key))
         };
-        is_first && policy.days.is_none() && !policy.is_dry_run && facts.schema.as_ref().is_some_and(is_ready)
+        is_first
+            && policy.days.is_none()
+            && policy.unattended.is_none()
+            && !policy.is_dry_run
+            && facts.schema.as_ref().is_some_and(is_ready)
     }
 
     /// One for each day that the source, the ledger or the table has.
@@ -233,8 +250,20 @@ impl Situation<'_> {
         let pending = records.ledger.pending_days();
         let case = |(day, change): (String, Change)| {
             let standing = Standing::of(self, &day, pending.contains_key(day.as_str()));
-            Ok(Case { is_in_range: is_in_range(policy, days, &day)?, day, standing, change })
+            Ok(Case {
+                is_in_range: is_in_range(policy, days, &day)?,
+                is_retained: false,
+                day,
+                standing,
+                change,
+            })
         };
-        changes.into_iter().map(case).collect()
+        let mut cases = changes.into_iter().map(case).collect::<Result<Vec<Case>, Early>>()?;
+        if let Some(first) = unattended::first_removable_day(policy, &cases) {
+            for case in &mut cases {
+                case.is_retained = day::date(&case.day).is_none_or(|date| date < first);
+            }
+        }
+        Ok(cases)
     }
 }

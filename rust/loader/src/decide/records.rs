@@ -121,6 +121,14 @@ impl Records {
         if let Some(header) = &mut self.ledger.header {
             header.last_columns = None;
         }
+        self.unsettle();
+    }
+
+    /// `sync` then goes through the whole history again.
+    fn unsettle(&mut self) {
+        if let Some(header) = &mut self.ledger.header {
+            header.settle(None);
+        }
     }
 
     fn forget_days_that_were_not_copied(&mut self) {
@@ -132,6 +140,7 @@ impl Records {
         let short: BTreeSet<String> = short.map(|(name, _)| name.clone()).collect();
         self.ledger.days.retain(|name, _| !short.contains(name));
         self.ledger.forget_shares(|_, day, _| short.contains(table_day(day)));
+        self.unsettle();
     }
 
     /// With other day columns, what the ledger says of days and files is void.
@@ -149,6 +158,7 @@ impl Records {
 
         self.ledger.days.retain(|_, _| false);
         self.ledger.files.retain(|_, _| false);
+        self.unsettle();
         // Otherwise the rows are left with no record, and so are in doubt.
         if marked == recorded && !has_adopted && !is_incomplete {
             for (name, day) in self.rows.days.iter().filter(|(_, day)| day.marked() > 0) {

@@ -85,7 +85,7 @@ fn remedies(
     kind: &Kind<'_>,
     cases: &[&Case],
 ) -> Result<Vec<Remedy>, Early> {
-    let policy = situation.policy;
+    let policy = &situation.policy.for_a_person();
     let has = |cause: Cause| kind.causes.contains(&cause);
     let these_days = Some(situation.range_of(cases));
     let forced = |policy: Policy| Policy { force: true, days: these_days.clone(), ..policy };
@@ -147,23 +147,16 @@ fn remedies(
 /// What this run leaves incomplete, though it does not stop at it.
 pub(super) fn leftovers(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Result<Vec<Stop>, Early> {
     let Situation { facts, policy, records, .. } = situation;
-    let stays_incomplete = |ruling: &&Ruling<'_>| {
-        let Case { standing, change, .. } = ruling.case;
-        match ruling.verdict {
-            _ if !ruling.objections.is_empty() => false,
-            Verdict::Leave => standing.is_incomplete(),
-            Verdict::Add | Verdict::Append => !change.unfinished.is_empty(),
-            _ => false,
-        }
-    };
-    let cases: Vec<&Case> = rulings.iter().filter(stays_incomplete).map(|ruling| ruling.case).collect();
+    let policy = &policy.for_a_person();
+    let cases: Vec<&Case> =
+        rulings.iter().filter(|ruling| ruling.stays_incomplete()).map(|ruling| ruling.case).collect();
     let loading = |paths: &BTreeSet<String>| {
         let is_as_begun = |path: &String| {
             let listed = facts.listing.files.get(path).map(|file| &file.version);
             listed.or_else(|| facts.versions[path].as_ref()) == Some(&records.ledger.files[path].version)
         };
         let can_finish = !paths.is_empty() && situation.can_name(paths)? && paths.iter().all(is_as_begun);
-        let plain = Policy { days: None, force: false, delete: false, ..(*policy).clone() };
+        let plain = Policy { days: None, force: false, delete: false, ..policy.clone() };
         let remedy = Remedy { paths: fewest_paths(paths), ..Remedy::new("To finish the load", plain) };
         Ok::<_, Early>(can_finish.then_some(remedy))
     };
@@ -179,7 +172,7 @@ pub(super) fn leftovers(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Re
         let finishing = loading(&paths.map(|path| (*path).clone()).collect())?.filter(|_| is_only_pending);
         let days = Some(situation.range_of(&cases));
         let giving_up =
-            Policy { replace: true, delete: true, force: true, append: false, days, ..(*policy).clone() };
+            Policy { replace: true, delete: true, force: true, append: false, days, ..policy.clone() };
         let purpose = situation.on_condition("to give them up, and keep only what this source has of them");
         stops.push(Stop {
             causes: [Cause::IncompleteDays].into(),

@@ -38,6 +38,18 @@ pub struct Ruling<'a> {
     pub objections: BTreeSet<Cause>,
 }
 
+impl Ruling<'_> {
+    /// Whether an earlier run left the day incomplete, and this one neither finishes it nor stops at it.
+    pub fn stays_incomplete(&self) -> bool {
+        match self.verdict {
+            _ if !self.objections.is_empty() => false,
+            Verdict::Leave => self.case.standing.is_incomplete(),
+            Verdict::Add | Verdict::Append => !self.case.change.unfinished.is_empty(),
+            _ => false,
+        }
+    }
+}
+
 pub(super) fn rule<'a>(situation: &Situation<'_>, cases: &'a [Case]) -> Vec<Ruling<'a>> {
     let ruling = |case: &'a Case| {
         let verdict = verdict(situation, case);
@@ -90,6 +102,11 @@ fn verdict(situation: &Situation<'_>, case: &Case) -> Verdict {
     if !needs_its_rows(situation, case) {
         return Verdict::Add;
     }
+    // A day that has expired, or was erased, stays out whatever becomes of it in the source. That needs no person.
+    if policy.unattended.is_some() && standing.held == 0 && standing.missing > 0 && !standing.is_incomplete()
+    {
+        return Verdict::Leave;
+    }
     match facts.comparisons.get(&case.day) {
         Some(&Comparison::Equal(rows)) => Verdict::Accept(rows),
         _ if policy.append && can_append(case) => Verdict::Append,
@@ -101,11 +118,12 @@ fn verdict_on_absent_day(situation: &Situation<'_>, case: &Case) -> Verdict {
     let policy = situation.policy;
     let Case { standing, change, .. } = case;
     let has_marked_rows = situation.records.rows.of(&case.day).marked() > 0;
-    let is_known_to_be_gone = match change.recorded.is_empty() {
-        // A day that has only unmarked rows and no record is another writer's.
-        true => policy.days.is_some() && (standing.has_record || has_marked_rows),
-        false => change.elsewhere.is_empty(),
-    };
+    let is_known_to_be_gone = !case.is_retained
+        && match change.recorded.is_empty() {
+            // A day that has only unmarked rows and no record is another writer's.
+            true => policy.days.is_some() && (standing.has_record || has_marked_rows),
+            false => change.elsewhere.is_empty(),
+        };
     let has_nothing_to_delete = standing.held == 0 && !standing.is_incomplete();
     // Rows with no load ids cannot be told from other writers', and so they stay.
     let is_given_up = !situation.marks_rows() && policy.force && standing.is_incomplete();

@@ -351,7 +351,8 @@ fn forecast(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Forecast {
                 let days = if is_deleted { &mut forecast.days_deleted } else { &mut forecast.days_replaced };
                 days.insert(day.clone());
             }
-            Verdict::Leave | Verdict::Forget | Verdict::Accept(_) => {}
+            Verdict::Leave => forecast.rows_kept_out += change.rows(),
+            Verdict::Forget | Verdict::Accept(_) => {}
         }
     }
     for arrival in &situation.records.late {
@@ -373,17 +374,26 @@ fn warnings(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Vec<String> {
             it.case.is_in_range && it.objections.is_empty() && verdicts.contains(&it.verdict)
         })
     };
-    let short = with(&[Verdict::Add, Verdict::Append]).filter(|ruling| ruling.case.standing.missing > 0);
+    let short = with(&[Verdict::Add, Verdict::Append, Verdict::Leave])
+        .filter(|ruling| ruling.case.standing.missing > 0 && !ruling.case.change.shares.is_empty());
     name_days(
         "rows that were loaded have since been removed, and stay out unless you name their days with --days and add \
          --replace --force",
         short.map(|ruling| &ruling.case.day).collect(),
     );
     let kept = with(&[Verdict::Leave, Verdict::Add, Verdict::Append]).filter(|it| it.case.standing.held > 0);
-    name_days(
-        "the table keeps days that have left the source, unless you add --replace --delete",
-        kept.flat_map(|ruling| &ruling.case.change.left).collect(),
-    );
+    let kept = kept.flat_map(|ruling| &ruling.case.change.left).collect();
+    match (&policy.unattended, &policy.days) {
+        (None, _) => name_days(
+            "the table keeps days that have left the source, unless you add --replace --delete",
+            kept,
+        ),
+        (Some(_), Some(_)) => {
+            name_days("the table keeps days that are older than any that the source gave", kept)
+        }
+        // The range of a folder or a lake starts at its first day.
+        (Some(_), None) => {}
+    }
     name_days(
         "an INSERT of a run that was cut off arrived late, and its rows are taken out",
         records.late.iter().map(|arrival| &arrival.day).collect(),

@@ -17,6 +17,7 @@ fn appending(policy: &Policy) -> Policy {
 
 pub fn stops_before_opening(facts: &Facts, policy: &Policy) -> Vec<Stop> {
     let table = &facts.table;
+    let policy = &policy.for_a_person();
     let mut stops = Vec::new();
     if let Some(sql) = &table.hides_rows {
         let purpose = "Import as a user who sees every row, or have an administrator show them to this one";
@@ -32,6 +33,7 @@ pub fn stops_before_opening(facts: &Facts, policy: &Policy) -> Vec<Stop> {
 
 pub fn stops_after_opening(situation: &Situation<'_>) -> Vec<Stop> {
     let Situation { facts, policy, records, .. } = situation;
+    let policy = &policy.for_a_person();
     let mut stops = ddl_stops(&facts.table.ddl, policy);
     stops.extend(facts.schema.iter().flat_map(|schema| ddl_stops(&schema.ddl, policy)));
     if matches!(facts.table.merges, Merges::Replace | Merges::Drop) && !policy.append {
@@ -43,7 +45,7 @@ pub fn stops_after_opening(situation: &Situation<'_>) -> Vec<Stop> {
     if let Some(header) = facts.ledger.header.as_ref().filter(|_| records.loses_knowledge && !policy.force) {
         // Only the user can say that the source is complete in every day, so the remedy removes nothing unasked.
         let forced = match &policy.days {
-            Some(_) => Policy { force: true, ..(*policy).clone() },
+            Some(_) => Policy { force: true, ..policy.clone() },
             None => Policy { force: true, days: Some(DayRange::All), ..policy.adding_only() },
         };
         let cause = Cause::OtherDayColumns { before: day::names(&header.days) };

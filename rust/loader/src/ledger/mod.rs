@@ -8,6 +8,7 @@ mod records;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
+use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 use crate::day::{DayColumn, table_day};
@@ -34,6 +35,8 @@ pub struct Header {
     pub column_sets: Vec<BTreeSet<String>>,
     /// Which of them the last new day had.
     pub last_columns: Option<usize>,
+    /// For `sync`: the date before which no day is fetched again.
+    settled: Option<String>,
 }
 
 impl Header {
@@ -46,11 +49,20 @@ impl Header {
             follows_format_1: false,
             column_sets: Vec::new(),
             last_columns: None,
+            settled: None,
         }
     }
 
     pub fn day(&self) -> Days {
         Days { columns: self.days.clone(), is_stated: self.is_day_stated }
+    }
+
+    pub fn settled(&self) -> Option<NaiveDate> {
+        self.settled.as_ref()?.parse().ok()
+    }
+
+    pub fn settle(&mut self, date: Option<NaiveDate>) {
+        self.settled = date.map(|date| date.to_string());
     }
 
     /// Its place in `column_sets`, to which it is added if it is new.
@@ -277,6 +289,12 @@ impl Ledger {
             }
         }
         pending
+    }
+
+    /// The table days that a run has begun to write, and has not finished.
+    pub fn incomplete_days(&self) -> impl Iterator<Item = &str> {
+        let unsure = self.days.iter().filter(|(_, day)| day.status != DayStatus::Tracked);
+        self.pending_days().into_keys().chain(unsure.map(|(name, _)| name.as_str()))
     }
 
     /// Takes days out of files' records, so that such a file is opened when it is next named.

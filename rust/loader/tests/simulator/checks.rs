@@ -28,6 +28,8 @@ pub struct Past {
     /// Those of them that no run has since had the right to forget.
     pub must_stay_out: BTreeSet<Row>,
     pub has_dropped_country: bool,
+    /// Whether a late INSERT may have left rows that no run loaded.
+    pub has_late_rows: bool,
     /// The files that a run has loaded, or has found to be loaded.
     pub imported: BTreeSet<String>,
 }
@@ -125,7 +127,10 @@ impl Run<'_> {
     /// Whether the source has all the rows that the table had of a day, and so is shown to be whole.
     fn is_as_before(&self, day: u32) -> bool {
         let named = self.command.source.rows(self.after);
-        self.outcome.before.ours().iter().filter(|row| row.day == day).all(|row| named.contains(row))
+        let mut rows = self.outcome.before.ours().into_iter().filter(|row| row.day == day);
+        rows.all(|row| {
+            named.contains(&row) || self.past.has_late_rows && !self.after.source_rows().contains(&row)
+        })
     }
 
     fn check_what_came(&self) -> Checked {

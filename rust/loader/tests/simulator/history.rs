@@ -268,6 +268,7 @@ impl History {
         if !self.state.late.is_empty() {
             self.log.push("late writes arrive".to_owned());
             self.state.deliver_late_writes();
+            self.past.has_late_rows = true;
             self.is_calm &= !self.state.shape.is_roll_up;
             self.is_torn = true;
         }
@@ -549,6 +550,8 @@ impl History {
         self.log.append(&mut rival.log);
         let (log, state) = (std::mem::take(&mut self.log), self.state.clone());
         *self = History { log, state, ..rival };
+        let states_the_day = command.policy.replace_by.is_some() || self.state.shape.layout == Layout::Hive;
+        self.past.is_day_stated |= states_the_day && outcome.before.ledger != self.state.ledger;
         require(outcome.error.is_none(), 6, || format!("the run that waited failed: {:?}", outcome.error))?;
         // Unless its rival stopped before it had created the table.
         let is_undone = outcome.before.ours() != self.state.ours() && !outcome.before.ledger.is_empty();

@@ -7,6 +7,7 @@ mod checks;
 mod history;
 mod state;
 mod world;
+mod year;
 
 use std::collections::BTreeSet;
 use std::env;
@@ -62,5 +63,19 @@ fn a_broken_rule_is_found() {
             broken == Some(rule)
         });
         assert!(is_found, "{lie:?} broke only the rules {others:?}, and not {rule}");
+    }
+}
+
+#[test]
+fn a_year_of_nights_needs_a_person_only_for_columns_and_a_broken_job() {
+    let mut all = year::Counts::default();
+    for seed in number("SEED").map_or(0..number("YEARS").unwrap_or(6), |seed| seed..seed + 1) {
+        year::Year::new(seed).run(&mut all);
+    }
+    println!("{all:#?}");
+    for event in
+        year::EVENTS.iter().chain(&["kill", "new column", "renamed column", "broken job", "job off", "stall"])
+    {
+        assert!(all.events.contains_key(event), "no year had {event}");
     }
 }

@@ -6,7 +6,9 @@ use chrono::{Days, NaiveDate};
 use presto_sketch_loader::apply::Removal;
 use presto_sketch_loader::day::DayColumn;
 use presto_sketch_loader::ids::LoadId;
+use presto_sketch_loader::ledger::{self, Ledger};
 use presto_sketch_loader::policy::Policy;
+use presto_sketch_loader::sync::Window;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub struct Row {
@@ -17,6 +19,10 @@ pub struct Row {
 
 pub fn date(day: u32) -> NaiveDate {
     NaiveDate::from_ymd_opt(2024, 1, 1).unwrap() + Days::new(day.into())
+}
+
+pub fn is_in_window(window: Window, day: u32) -> bool {
+    date(day) >= window.first && window.last.is_none_or(|last| date(day) <= last)
 }
 
 pub fn day_name(day: u32) -> String {
@@ -95,6 +101,10 @@ pub struct State {
     pub table: Option<Vec<Stored>>,
     pub has_hidden_column: bool,
     pub hides_rows: bool,
+    /// Whether the source has a column that the table lacks.
+    pub lacks_a_column: bool,
+    /// Whether the table still calls that column `country`.
+    pub needs_country: bool,
     pub stage: Option<Vec<Stored>>,
     /// The JSON of each record, by its kind and name.
     pub ledger: BTreeMap<(String, String), String>,
@@ -110,11 +120,22 @@ impl State {
             table: None,
             has_hidden_column: false,
             hides_rows: false,
+            lacks_a_column: false,
+            needs_country: true,
             stage: None,
             ledger: BTreeMap::new(),
             late: Vec::new(),
             runs: 0,
         }
+    }
+
+    pub fn read_ledger(&self) -> anyhow::Result<Ledger> {
+        let row = |((kind, name), facts): (&(String, String), &String)| ledger::Row {
+            kind: kind.clone(),
+            name: name.clone(),
+            facts: facts.clone(),
+        };
+        Ledger::from_rows(&self.ledger.iter().map(row).collect::<Vec<_>>())
     }
 
     pub fn stored(&self) -> &[Stored] {
@@ -167,6 +188,8 @@ pub struct Command {
 pub enum Named {
     Paths(BTreeSet<String>),
     Lake,
+    /// The query of `sync`.
+    Window(Window),
     /// Of the days from `first` on. A window in hours has only some rows of that day.
     Query {
         first: u32,
@@ -187,6 +210,7 @@ impl Named {
             Self::Query { first, cuts_first_day } => {
                 row.day > first || row.day == first && !(cuts_first_day && row.id.is_multiple_of(2))
             }
+            Self::Window(window) => is_in_window(window, row.day),
             _ => true,
         }
     }

@@ -10,12 +10,15 @@ use presto_sketch_loader::facts::{
     Arrival, Candidates, Comparison, Days, Ddl, HiddenColumn, Merges, Purpose, Schema, TableFacts, TableRows,
 };
 use presto_sketch_loader::ids::{LoadId, RunId};
-use presto_sketch_loader::ledger::{self, DayStatus, Edits, FileDay, Ledger};
+use presto_sketch_loader::ledger::{self, DayStatus, Edits, FileDay};
 use presto_sketch_loader::observe::{Inherited, Locked, Queries};
+use presto_sketch_loader::range::DayRange;
 use presto_sketch_loader::receipt::Receipt;
 use presto_sketch_loader::source::{Block, Contents, ListedFile, Listing, Piece, Scans, Share, Wanted};
+use presto_sketch_loader::stop::StoppedDay;
+use presto_sketch_loader::sync::Window;
 
-use crate::state::{Command, File, Late, Layout, Named, Row, State, Stored};
+use crate::state::{Command, File, Late, Layout, Named, Row, State, Stored, is_in_window};
 
 const SLICE_ROWS: usize = 9;
 const BLOCK_SLICES: usize = 3;
@@ -210,17 +213,22 @@ impl World<'_, '_> {
         file.rows.chunks(SLICE_ROWS).enumerate().map(slice).collect()
     }
 
-    fn count_rows(&self, rows: &[Stored], columns: &[DayColumn]) -> TableRows {
+    fn count_rows(&self, rows: &[Stored], columns: &[DayColumn], window: Option<Window>) -> TableRows {
         let shape = self.state.borrow().shape;
+        let is_inside = |row: Row| window.is_none_or(|it| is_in_window(it, row.day));
+        let partitions: BTreeSet<u32> = rows
+            .iter()
+            .filter(|it| is_inside(it.row))
+            .map(|it| it.row.day / shape.days_in_a_partition)
+            .collect();
+        let rows = rows.iter().filter(|it| partitions.contains(&(it.row.day / shape.days_in_a_partition)));
         let mut counts = BTreeMap::<_, u64>::new();
-        for stored in
-            rows.iter().filter(|it| it.load.is_some() || self.lie != Some(Lie::UnmarkedRowsAreHidden))
-        {
+        for stored in rows.filter(|it| it.load.is_some() || self.lie != Some(Lie::UnmarkedRowsAreHidden)) {
             // These decide its day and its partition.
             let like = Row { id: stored.row.id % 3, ..stored.row };
             *counts.entry((like, stored.load.map(LoadId::run))).or_default() += 1;
         }
-        let mut table = TableRows { columns: columns.to_vec(), days: BTreeMap::new() };
+        let mut table = TableRows { columns: columns.to_vec(), window, days: BTreeMap::new() };
         for ((row, run), count) in counts {
             table.add(row.day_by(columns), run, shape.partition(row), count);
         }
@@ -252,18 +260,17 @@ impl Queries for World<'_, '_> {
             merges: if state.shape.is_roll_up { Merges::Combine } else { Merges::Keep },
             hidden_column: if lacks_column { HiddenColumn::Missing } else { HiddenColumn::Present },
             can_swap_for_nothing: true,
-            columns: ["dt", "installed", "id", "country"].map(String::from).into(),
+            columns: ["dt", "installed", "id"]
+                .into_iter()
+                .chain(state.needs_country.then_some("country"))
+                .map(String::from)
+                .collect(),
             views: if state.shape.has_view && exists { vec!["v".to_owned()] } else { Vec::new() },
             ddl: if lacks_column { vec![ddl(Purpose::HiddenColumn)] } else { Vec::new() },
             hides_rows: state.hides_rows.then(|| "DROP ROW POLICY".to_owned()),
             ..TableFacts::default()
         };
-        let row = |((kind, name), facts): (&(String, String), &String)| ledger::Row {
-            kind: kind.clone(),
-            name: name.clone(),
-            facts: facts.clone(),
-        };
-        let ledger = Ledger::from_rows(&state.ledger.iter().map(row).collect::<Vec<_>>())?;
+        let ledger = state.read_ledger()?;
         Ok(Locked { run: RunId(state.runs), table, ledger })
     }
 
@@ -271,8 +278,8 @@ impl Queries for World<'_, '_> {
         Ok(None)
     }
 
-    fn count(&self, columns: &[DayColumn]) -> Result<TableRows> {
-        self.recount(Place::Table, columns)
+    fn count(&self, columns: &[DayColumn], window: Option<Window>) -> Result<TableRows> {
+        Ok(self.count_rows(self.state.borrow().stored(), columns, window))
     }
 
     fn arrivals(&self, columns: &[DayColumn], loads: &[LoadId]) -> Result<Vec<Arrival>> {
@@ -339,10 +346,15 @@ impl Queries for World<'_, '_> {
         Ok(Schema {
             paths: paths.clone(),
             days,
-            ddl: if state.table.is_none() { vec![ddl(Purpose::CreateTable)] } else { Vec::new() },
+            ddl: match state.table {
+                None => vec![ddl(Purpose::CreateTable)],
+                Some(_) if state.lacks_a_column => vec![ddl(Purpose::Columns("lacks a column".to_owned()))],
+                Some(_) => Vec::new(),
+            },
             columns: paths.iter().map(columns).collect(),
-            key: ["country".to_owned()].into(),
-            may_skip_scan: !state.shape.is_roll_up && !matches!(self.command.source, Named::Query { .. }),
+            key: state.needs_country.then(|| "country".to_owned()).into_iter().collect(),
+            may_skip_scan: !state.shape.is_roll_up
+                && !matches!(self.command.source, Named::Query { .. } | Named::Window(_)),
             ..Schema::default()
         })
     }
@@ -409,8 +421,10 @@ impl Commands for World<'_, '_> {
     }
 
     fn alter(&mut self, ddl: &Ddl) -> Result<()> {
-        assert_eq!(ddl.purpose, Purpose::HiddenColumn);
-        self.write(|state| state.has_hidden_column = true)
+        self.write(|state| match ddl.purpose {
+            Purpose::HiddenColumn => state.has_hidden_column = true,
+            _ => state.lacks_a_column = false,
+        })
     }
 
     fn save(&self, edits: &Edits) -> Result<()> {
@@ -481,11 +495,11 @@ impl Commands for World<'_, '_> {
         self.state.get_mut().stage = None;
     }
 
-    fn recount(&self, place: Place, columns: &[DayColumn]) -> Result<TableRows> {
+    fn recount(&self, place: Place, like: &TableRows) -> Result<TableRows> {
         let state = self.state.borrow();
         let rows =
             if place == Place::Stage { state.stage.as_deref().expect("a stage") } else { state.stored() };
-        Ok(self.count_rows(rows, columns))
+        Ok(self.count_rows(rows, &like.columns, like.window))
     }
 
     fn delete(&self, removal: &Removal) -> Result<()> {
@@ -520,4 +534,9 @@ impl Commands for World<'_, '_> {
     }
 
     fn unite(&self, _: &BTreeSet<RunId>) {}
+
+    /// The checks compare the rows, and must not rely on the loader to ask for that.
+    fn verify(&self, _: &DayRange) -> Result<Vec<StoppedDay>> {
+        Ok(Vec::new())
+    }
 }
