@@ -239,8 +239,10 @@ def test_a_day_that_was_being_replaced_is_not_forgotten(db, tmp_path):
 def test_a_half_loaded_history(db, tmp_path, write, remedy):
     killed_at(db, INSERT, "instead", *write(tmp_path / "history", {1: [1], 2: [2]}))
     tonight = write(tmp_path / "tonight", {3: [3]})
-    [stop] = stops(db, *tonight)
-    assert causes(stop) == ["incomplete_days" if write is days else "unread_files"] and ids(db) == [3]
+    stop, *others = stops(db, *tonight)
+    # Only a Hive folder tells all of a file's days before the file is read.
+    assert [causes(it) for it in [stop, *others]] == [["incomplete_days"], *[["unread_files"]] * (write is dated)]
+    assert ids(db) == [3]
     run_advised(stop["remedies"][remedy]["command"])
     assert load(db, *tonight)["exactly_once"] and ids(db) == [[1, 2, 3], [3]][remedy]
 

@@ -5,12 +5,14 @@ use std::fmt;
 
 use presto_sketch_loader::stop::{self, Cause, Remedy, StoppedDay};
 use presto_sketch_loader::words::first_few;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Import;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Stop {
+    /// A ledger keeps a stop for `status`, and a later release may have other causes.
+    #[serde(skip_deserializing)]
     causes: BTreeSet<Cause>,
     message: String,
     /// Empty if it is about the whole run.
@@ -19,7 +21,7 @@ pub struct Stop {
     remedies: Vec<Advice>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Advice {
     purpose: String,
     /// Statements to run first.
@@ -44,7 +46,8 @@ impl Advice {
         let given = config.policy.flags();
         let added = remedy.policy.flags().into_iter().filter(|flag| !given.contains(flag));
         let added: Vec<String> = added.map(|flag| flag[0].clone()).collect();
-        let purpose = match added.is_empty() {
+        // `sync` takes none of those flags.
+        let purpose = match added.is_empty() || config.policy.unattended.is_some() {
             true => remedy.purpose.clone(),
             false => format!("{}, add {}", remedy.purpose, added.join(" ")),
         };

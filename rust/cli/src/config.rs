@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 pub use presto_sketch_loader::policy::Policy;
+pub use presto_sketch_loader::range::DayRange;
 use presto_sketches::{Kind, Precision};
 use serde::Serialize;
 
@@ -15,7 +16,7 @@ pub fn flag(kind: Kind) -> String {
 }
 
 /// One import.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Import {
     /// Where the rows are.
     pub input: Input,
@@ -60,6 +61,7 @@ pub struct Verify {
 }
 
 /// Where rows are.
+#[derive(Clone)]
 pub enum Input {
     /// Files and folders, on disk or at `s3://`, or `-` for standard input.
     Paths(Vec<PathBuf>),
@@ -74,7 +76,7 @@ impl Default for Input {
 }
 
 /// A query for Presto or Trino.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Query {
     /// Its text.
     pub sql: String,
@@ -95,7 +97,7 @@ pub struct Query {
 }
 
 /// What a file does not say about itself.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Reading {
     /// The fields of a file with no header.
     pub columns: Vec<String>,
@@ -179,7 +181,7 @@ impl Mapping {
 }
 
 /// The table to fill. Its keys and its cluster matter only if it is missing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Table {
     /// Its name, or `database.name`.
     pub name: String,
@@ -196,7 +198,7 @@ pub struct Table {
 }
 
 /// How to reach ClickHouse.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Server {
     /// Its HTTP address.
     pub url: String,
@@ -208,6 +210,59 @@ pub struct Server {
     pub ca_file: Option<PathBuf>,
     /// How many times to try again after a failure that may pass. `None` also waits for a server to wake.
     pub retries: Option<u32>,
+}
+
+/// The tables of a `presto-sketch.toml`, and which days to fetch.
+#[derive(Default)]
+pub struct Sync {
+    /// All of the file's. They share one server.
+    pub tables: Vec<SyncedTable>,
+    /// If not empty, the names of those to take.
+    pub only: Vec<String>,
+    /// Fetch the settled days too.
+    pub is_all: bool,
+    /// Fetch only these, and leave the settled date where it is.
+    pub days: Option<DayRange>,
+    /// Write nothing.
+    pub is_dry_run: bool,
+}
+
+/// One `[[table]]`.
+pub struct SyncedTable {
+    /// Of the whole source. Its arguments lack `--query`, which differs for each window.
+    pub import: Import,
+    /// The source column that has a row's date. With none, the table is one day.
+    pub day: Option<String>,
+    /// How many days may still change.
+    pub last: u32,
+    /// How many days before today its newest day may be.
+    pub fresh: Option<u32>,
+}
+
+/// One schema to describe.
+pub struct Init {
+    /// The coordinator, with no statement.
+    pub engine: Query,
+    /// The schema's catalog.
+    pub catalog: String,
+    /// Its name.
+    pub schema: String,
+    /// The server that is to have the tables.
+    pub server: Server,
+    /// Their database there, if not the user's default.
+    pub database: Option<String>,
+    /// Further keys for the file.
+    pub settings: Vec<Setting>,
+}
+
+/// A key of `[clickhouse]` or `[presto]`.
+pub struct Setting {
+    /// Which of the two.
+    pub section: &'static str,
+    /// Its name.
+    pub key: &'static str,
+    /// Its text.
+    pub value: String,
 }
 
 /// One export.
@@ -227,6 +282,8 @@ pub struct Export {
     pub texts: Vec<String>,
     /// Columns to leave out.
     pub skip: Vec<String>,
+    /// Only these days.
+    pub days: Option<DayRange>,
     /// The server that has the table.
     pub server: Server,
 }

@@ -1,23 +1,27 @@
-//! Runs an import, and starts it over after a failure that may pass.
+//! `import` and `verify`, which take the same arguments. An import starts over after a failure that may pass.
 
 use std::time::Instant;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use presto_sketch_loader::apply::Disturbed;
 use presto_sketch_loader::range::WrongDays;
 use presto_sketch_loader::receipt::Receipt;
 
-use crate::clickhouse::Client;
-use crate::clickhouse::table::TableName;
-use crate::config::{Import, Input, Mapping, Usage};
+use crate::clickhouse::table::{Table, TableName};
+use crate::clickhouse::{Client, Refusal};
+use crate::config::{Import, Input, Mapping, Server, Usage, Verify};
 use crate::convert::{Findings, Rejects};
-use crate::find::Finding;
+use crate::find::{Finding, find};
+use crate::ledger::Reader;
 use crate::load::World;
 use crate::names::same_name;
+use crate::opened::Opener;
 use crate::plan::Plan;
+use crate::progress::bar;
 use crate::read::Hints;
 use crate::retry::{Cause, Transient};
 use crate::summary::Summary;
+use crate::verify::Report;
 use crate::warnings::Warnings;
 
 /// Brings the table into line with its source, unless the summary has stops. Warnings and progress also go to standard
@@ -27,23 +31,27 @@ pub fn import(config: &Import) -> Result<Summary> {
     let warnings = Warnings::default();
     check(config)?;
     check_policy(config)?;
-    let client = Client::connect(&config.server)?;
-    client.check_whole_answers(&[])?;
+    let client = connect(&config.server)?;
     let name = TableName::resolve(&client, config.table.database.as_deref(), &config.table.name)?;
+    let mut tries = Tries::default();
+    if let Err(error) = tries.run(&client, config, &name, &warnings) {
+        ensure!(
+            !tries.receipt.has_written,
+            "{error:#}\nRunning the same command again is safe: no row is added twice."
+        );
+        return Err(error);
+    }
 
-    let mut receipt = Receipt::default();
-    let mut finding = None;
-    let mut seen = None;
-    let outcome = client.retry.run_in_steps(|| {
-        let outcome = try_once(&client, config, &name, &mut finding, &mut receipt, &warnings);
-        (outcome.map(|it| seen = it), receipt.rows_added)
-    });
-    outcome.map_err(|error| match receipt.has_written {
-        true => anyhow!("{error:#}\nRunning the same command again is safe: no row is added twice."),
-        false => error,
-    })?;
-
-    receipt.warnings.drain(..).for_each(|warning| warnings.add(warning));
+    let Tries { receipt, finding, seen, table } = tries;
+    let seen = match (seen, table) {
+        (None, Some(table)) => {
+            let is_a_column =
+                |name: &String| table.columns.iter().any(|column| same_name(&column.name, name));
+            let mapping = config.mapping.with_lists_split(is_a_column);
+            Some((Plan::of_sketches(&mapping, &table, client.functions()?)?, Findings::default()))
+        }
+        (seen, _) => seen,
+    };
     let sources = match &finding {
         Some(Finding::Sources(found, _)) => found.len(),
         _ => 1,
@@ -51,32 +59,88 @@ pub fn import(config: &Import) -> Result<Summary> {
     Ok(Summary::new(config, &name, sources, seen, receipt, warnings.into_list(), start.elapsed()))
 }
 
-/// Returns the table's sketch columns, and what was seen of their sketches.
-fn try_once(
-    client: &Client,
-    config: &Import,
-    name: &TableName,
-    finding: &mut Option<Finding>,
-    receipt: &mut Receipt,
-    warnings: &Warnings,
-) -> Result<Option<(Plan, Findings)>> {
-    let mut world = World::new(client.on_one_server()?, config, name, finding, warnings);
-    presto_sketch_loader::run(&mut world, &config.policy, receipt).map_err(|error| {
-        if let Some(WrongDays(message)) = error.downcast_ref() {
-            Usage(message.clone()).into()
-        } else if let Some(Disturbed(message)) = error.downcast_ref() {
-            Transient(Cause::Broken, message.clone()).into()
-        } else {
-            error
+/// Compares what the table holds with what an import of the source should give.
+pub fn verify(Verify { import, source_days }: &Verify) -> Result<Report> {
+    let start = Instant::now();
+    let warnings = Warnings::default();
+    check(import)?;
+    let client = connect(&import.server)?;
+    let name = TableName::resolve(&client, import.table.database.as_deref(), &import.table.name)?;
+    let table = Table::describe(&client, &name)?.with_context(|| format!("there is no table {name}"))?;
+    let finding = find(import, client.retry, &bar("Finding", None)?, &warnings)?;
+    let header =
+        match Reader::find(&client, &name).and_then(|reader| reader.map(|it| it.header()).transpose()) {
+            Err(error) if Refusal::is_access_denied(&error) => None,
+            header => header?.flatten(),
+        };
+    let stated_day = header.map(|header| header.day()).filter(|days| days.is_stated);
+    let opener = Opener {
+        client: &client,
+        config: import,
+        name: &name,
+        table: Some(&table),
+        finding: &finding,
+        warnings: &warnings,
+    };
+    let report =
+        crate::verify::compare(&opener, stated_day.as_ref(), import.policy.days.as_ref(), *source_days)?;
+    Ok(report.finish(warnings.into_list(), start.elapsed()))
+}
+
+pub fn connect(server: &Server) -> Result<Client> {
+    let client = Client::connect(server)?;
+    client.check_whole_answers(&[])?;
+    Ok(client)
+}
+
+/// What the tries of one import have come to.
+#[derive(Default)]
+pub struct Tries {
+    pub receipt: Receipt,
+    finding: Option<Finding>,
+    /// The plan of the files that were opened, and what was seen of their sketches.
+    seen: Option<(Plan, Findings)>,
+    table: Option<Table>,
+}
+
+impl Tries {
+    pub fn run(
+        &mut self,
+        client: &Client,
+        config: &Import,
+        name: &TableName,
+        warnings: &Warnings,
+    ) -> Result<()> {
+        client
+            .retry
+            .run_in_steps(|| (self.try_once(client, config, name, warnings), self.receipt.rows_added))?;
+        for warning in self.receipt.warnings.drain(..) {
+            warnings.add(warning);
         }
-    })?;
-    if let Some(opened) = world.opened.take() {
-        return Ok(Some((opened.target.plan, opened.findings.into_inner())));
+        Ok(())
     }
-    let Ok(table) = world.table() else { return Ok(None) };
-    let is_a_column = |name: &String| table.table.columns.iter().any(|column| same_name(&column.name, name));
-    let mapping = config.mapping.with_lists_split(is_a_column);
-    Ok(Some((Plan::of_sketches(&mapping, &table.table, client.functions()?)?, Findings::default())))
+
+    fn try_once(
+        &mut self,
+        client: &Client,
+        config: &Import,
+        name: &TableName,
+        warnings: &Warnings,
+    ) -> Result<()> {
+        let mut world = World::new(client, config, name, &mut self.finding, warnings)?;
+        if let Err(error) = presto_sketch_loader::run(&mut world, &config.policy, &mut self.receipt) {
+            if let Some(WrongDays(message)) = error.downcast_ref() {
+                bail!(Usage(message.clone()));
+            }
+            if let Some(Disturbed(message)) = error.downcast_ref() {
+                bail!(Transient(Cause::Broken, message.clone()));
+            }
+            return Err(error);
+        }
+        self.seen = world.opened.take().map(|opened| (opened.target.plan, opened.findings.into_inner()));
+        self.table = world.table().ok().map(|table| table.table.clone());
+        Ok(())
+    }
 }
 
 fn check_policy(Import { policy, input, .. }: &Import) -> Result<()> {

@@ -8,7 +8,7 @@
 //! | `read` | chunks of Arrow columns, from any format |
 //! | `convert` | checked rows in the types that `plan` chose |
 //! | `batch` | batches of rows, cut from the files in the same way each time |
-//! | `load` | a table that equals its source |
+//! | `load` | a table that equals its source, by the rules of the crate `presto-sketch-loader` |
 //!
 //! Where ClickHouse reads the source itself, `remote` makes its queries, in the place of `convert` and `batch`.
 
@@ -23,7 +23,9 @@ mod export;
 mod find;
 mod http;
 mod import;
+mod init;
 pub mod install;
+mod ledger;
 mod load;
 mod migrate;
 mod names;
@@ -37,6 +39,7 @@ mod remote;
 mod retry;
 mod secrets;
 mod summary;
+mod sync;
 #[cfg(test)]
 mod testing;
 mod verify;
@@ -45,7 +48,10 @@ mod warnings;
 pub use advice::flag_with_value;
 pub use convert::finish_writing;
 pub use export::{Exported, export};
-pub use import::import;
+pub use find::presto_sql::quote_table_name;
+pub use import::{import, verify};
+pub use init::init;
 pub use migrate::migrate;
 pub use summary::Summary;
-pub use verify::{Report, verify};
+pub use sync::{Outcome, Standing, Verdict, status, sync};
+pub use verify::Report;

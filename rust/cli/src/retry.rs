@@ -4,7 +4,7 @@ use std::fmt;
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 const DEFAULT_RETRIES: u32 = 5;
 /// An idle ClickHouse Cloud service takes minutes to wake.
@@ -33,6 +33,18 @@ impl fmt::Display for Transient {
 }
 
 impl std::error::Error for Transient {}
+
+/// A failure that may pass, though not while this run waits. A scheduler may start the run again.
+#[derive(Debug)]
+pub struct GaveUp(pub String);
+
+impl fmt::Display for GaveUp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for GaveUp {}
 
 /// How many times the user allows, if they said.
 #[derive(Clone, Copy)]
@@ -81,7 +93,7 @@ impl Retry {
 
     fn wait(self, error: anyhow::Error, history: &mut History) -> Result<()> {
         let Some(&Transient(cause, _)) = error.downcast_ref() else { return Err(error) };
-        let Some(pause) = self.pause(cause, history) else { return Err(anyhow!("{error:#}")) };
+        let Some(pause) = self.pause(cause, history) else { return Err(GaveUp(format!("{error:#}")).into()) };
         if !matches!(cause, Cause::Busy(_)) || history.polls == 12 {
             eprintln!("warning: {error:#}; trying again");
         }
@@ -111,6 +123,8 @@ impl Retry {
 
 #[cfg(test)]
 mod tests {
+    use anyhow::anyhow;
+
     use super::*;
 
     fn seconds_waited(retries: Option<u32>, cause: Cause) -> u64 {

@@ -9,16 +9,25 @@ const MAX_OF_A_KIND: usize = 10;
 
 /// Prints each warning once, when it arises, and keeps it for the summary.
 #[derive(Default)]
-pub struct Warnings(Mutex<IndexSet<(&'static str, String)>>);
+pub struct Warnings {
+    said: Mutex<IndexSet<(&'static str, String)>>,
+    /// What each printed one starts with.
+    prefix: String,
+}
 
 impl Warnings {
+    /// For one of several tables.
+    pub fn about(table: &str) -> Self {
+        Self { prefix: format!("{table}: "), ..Self::default() }
+    }
+
     pub fn add(&self, text: String) {
         self.keep("", text);
     }
 
     /// For a warning that may come for each source. `kind` is a plural, such as "changed files".
     pub fn add_one_of(&self, kind: &'static str, text: String) {
-        let said = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let said = self.said.lock().unwrap_or_else(PoisonError::into_inner);
         let count = said.iter().filter(|(its, _)| *its == kind).count();
         let is_new = !said.contains(&(kind, text.clone()));
         drop(said);
@@ -27,13 +36,13 @@ impl Warnings {
     }
 
     fn keep(&self, kind: &'static str, text: String) {
-        if self.0.lock().unwrap_or_else(PoisonError::into_inner).insert((kind, text.clone())) {
-            eprintln!("warning: {text}");
+        if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert((kind, text.clone())) {
+            eprintln!("warning: {}{text}", self.prefix);
         }
     }
 
     pub fn into_list(self) -> Vec<String> {
-        self.0
+        self.said
             .into_inner()
             .unwrap_or_else(PoisonError::into_inner)
             .into_iter()

@@ -11,7 +11,7 @@ use url::Url;
 use super::profile::{self, Profile};
 use super::reply::{self, Reply, Stream, is_signed};
 use super::session::{self, Miss, Session};
-use crate::retry::{Cause, Retry, Transient};
+use crate::retry::{Cause, GaveUp, Retry, Transient};
 use crate::{config, http};
 
 /// Proxies refuse long addresses, so a longer statement goes before its data.
@@ -93,7 +93,7 @@ impl Client {
             let reply = client.post(&Request { sql: &sql, ..Request::default() }, &[]).map_err(|error| {
                 // A service that is waking may hold a connection, and then drop it.
                 if http::is_refused(&error) {
-                    anyhow!(http::unreachable(&origin, &error))
+                    anyhow!(GaveUp(http::unreachable(&origin, &error)))
                 } else {
                     http::failure(&origin, &error, Cause::Unavailable)
                 }
@@ -149,6 +149,10 @@ impl Client {
     /// Of settings that help but are not needed, those that the server has and the user's profile leaves free.
     pub fn if_allowed<'a>(&self, settings: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
         settings.iter().copied().filter(|(name, _)| self.profile.is_free(name)).collect()
+    }
+
+    pub fn has_setting(&self, name: &str) -> bool {
+        self.profile.value(name).is_some()
     }
 
     /// Fails if the profile may end an answer early with no error, other than by the settings that the caller detects.

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::retry::{Cause, Transient};
 use crate::secrets;
 
-const PASSING: [(u32, Cause); 19] = [
+const TRANSIENT: [(u32, Cause); 19] = [
     (32, Cause::Broken),       // ATTEMPT_TO_READ_AFTER_EOF
     (202, Cause::Unavailable), // TOO_MANY_SIMULTANEOUS_QUERIES
     (203, Cause::Unavailable), // NO_FREE_CONNECTION
@@ -53,7 +53,12 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub fn is_for_want_of_rights(error: &anyhow::Error) -> bool {
+    /// TIMEOUT_EXCEEDED and MEMORY_LIMIT_EXCEEDED, which a quieter hour may spare the same statement.
+    pub fn is_overload(error: &anyhow::Error) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refusal| [159, 241].contains(&refusal.code))
+    }
+
+    pub fn is_access_denied(error: &anyhow::Error) -> bool {
         error.downcast_ref::<Self>().is_some_and(|refusal| FORBIDDEN.contains(&refusal.code))
     }
 }
@@ -114,7 +119,7 @@ impl Reply {
                  --role-arn, set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or have {OWN_CREDENTIALS} set for this user"
             );
         }
-        match PASSING.iter().find(|(passing, _)| *passing == code) {
+        match TRANSIENT.iter().find(|(passing, _)| *passing == code) {
             Some(&(_, cause)) => Transient(cause, message).into(),
             None => Refusal { code, message }.into(),
         }
@@ -270,7 +275,7 @@ mod tests {
         assert_eq!(cause(&failure(503, "upstream is starting")), Some(Cause::Unavailable));
         assert_eq!(cause(&failure(503, "Code: 60. DB::Exception: no such table")), None);
         assert_eq!(cause(&failure(401, "")), None);
-        assert!(Refusal::is_for_want_of_rights(&failure(
+        assert!(Refusal::is_access_denied(&failure(
             500,
             "Code: 497. DB::Exception: me: Not enough privileges"
         )));

@@ -104,8 +104,8 @@ impl Table {
                 None => Self::describe_alone(client, &name, on_a_shard),
                 here => Ok(here),
             };
-            let shard = shard
-                .or_else(|error| if Refusal::is_for_want_of_rights(&error) { Ok(None) } else { Err(error) });
+            let shard =
+                shard.or_else(|error| if Refusal::is_access_denied(&error) { Ok(None) } else { Err(error) });
             table.shard = shard?.map(|shard| (name, Box::new(shard)));
         }
         Ok(Some(table))

@@ -5,8 +5,8 @@ use std::ops::Range;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 
 use super::identifier;
+use crate::names::{is_utc, name_key, same_name};
 use crate::nested::pair_of;
-use crate::read::{dates, name_key, same_name};
 
 /// The types whose names are the same in both, or nearly.
 const SIMPLE: [(&str, DataType); 13] = [
@@ -236,7 +236,7 @@ impl ColumnType {
     /// For times, the zone that it shows them in, unless that is UTC.
     pub fn local_zone<'a>(&'a self, servers: Option<&'a str>) -> Option<&'a str> {
         let is_time = matches!(self.shape, Shape::Scalar(DataType::Timestamp(..)));
-        self.zone.as_deref().or(servers).filter(|zone| is_time && !dates::is_utc(zone))
+        self.zone.as_deref().or(servers).filter(|zone| is_time && !is_utc(zone))
     }
 
     /// Its name with the struct fields that only `source` has, and with `leaf` for each single value that both have.

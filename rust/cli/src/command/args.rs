@@ -5,11 +5,11 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clap::{Arg, Args, Parser, ValueEnum};
-use presto_sketch::config;
-use presto_sketch_loader::range::DayRange;
+use presto_sketch::config::{self, DayRange};
 use presto_sketches::{Precision, QType};
 
 use crate::kinds::{SketchColumns, flags};
+use crate::sync_args;
 
 const READING: &str = "Reading the source";
 const ROLL_UPS: &str = "Roll-ups";
@@ -21,6 +21,19 @@ const TABLE: &str = "Creating or changing the table";
 #[derive(Parser)]
 #[command(name = "presto-sketch", version)]
 pub enum Command {
+    /// Print a presto-sketch.toml for every table of a schema in Presto or Trino
+    #[command(
+        after_help = "Example:\n  presto-sketch init --presto-url http://localhost:8080 --catalog hive \
+                            --schema stats > presto-sketch.toml"
+    )]
+    Init(Box<sync_args::Init>),
+    /// Load and verify every table of a presto-sketch.toml. Run it every night
+    ///
+    /// Exit status: 0 if every table equals its source, 1 for a failure that may pass, 2 for wrong usage, 3 if a person
+    /// must decide, and 4 if a source is stale. Of several, it is the lowest above 0.
+    Sync(sync_args::Sync),
+    /// Say how each table of a presto-sketch.toml stands, and what waits for a person. It only reads
+    Status(sync_args::Tables),
     /// Load exported files or a live query into a ClickHouse table
     ///
     /// Every sketch is validated before it is sent. It is safe to run the same command again, after an interruption
@@ -248,6 +261,9 @@ pub struct Export {
     /// The columns that become Hive's name=value folders
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     pub partition_by: Vec<String>,
+    /// Only these days: values or ranges of the --partition-by column, or of another, as in dt=2024-03-01..
+    #[arg(long, value_name = "DAY,…")]
+    pub days: Vec<String>,
     /// String columns that hold sketches, if their first value is not one
     #[arg(long, visible_aliases = flags().skip(1).map(|it| it.1), value_name = "A,B,…", value_delimiter = ',')]
     pub hll: Vec<String>,
@@ -298,6 +314,12 @@ pub struct Presto {
     /// The query's schema
     #[arg(long, value_name = "NAME", requires = "catalog")]
     pub schema: Option<String>,
+    #[command(flatten)]
+    pub credentials: Credentials,
+}
+
+#[derive(Args)]
+pub struct Credentials {
     /// The user who runs the query [default: the token's, or presto-sketch]
     #[arg(long, value_name = "USER", env = "PRESTO_USER")]
     pub presto_user: Option<String>,
@@ -356,6 +378,12 @@ pub enum Encoding {
     Bytes,
 }
 
+/// `lists` are the values of `--days`.
+pub fn day_range(lists: &[String]) -> Result<Option<DayRange>> {
+    let range = (!lists.is_empty()).then(|| lists.join(",").parse::<DayRange>());
+    Ok(range.transpose().map_err(|error| config::Usage(error.0))?)
+}
+
 fn precision(text: &str) -> Result<Precision, &'static str> {
     text.parse().ok().and_then(Precision::new).ok_or("a precision is a number from 4 to 16")
 }
@@ -408,8 +436,7 @@ impl Import {
             presto,
         } = self;
         let replace_by = replace_by.map(|names| names.into_iter().filter(|name| !name.is_empty()).collect());
-        let days = (!days.is_empty()).then(|| days.join(",").parse::<DayRange>());
-        let days = days.transpose().map_err(|error| config::Usage(error.0))?;
+        let days = day_range(&days)?;
         Ok(config::Import {
             input: presto.into_config()?.map_or(config::Input::Paths(sources), config::Input::Query),
             reading: config::Reading { columns, date_format, decimal_mark, time_zone, encoding, escape },
@@ -425,6 +452,7 @@ impl Import {
                 days,
                 add_columns,
                 is_dry_run: dry_run,
+                unattended: None,
             },
             on_server,
             role_arn,
@@ -443,12 +471,13 @@ impl Verify {
 
 impl Export {
     pub fn into_config(self) -> Result<config::Export> {
-        let Self { table, database, to, partition_by, hll, text, skip, json: _, server } = self;
+        let Self { table, database, to, partition_by, days, hll, text, skip, json: _, server } = self;
         Ok(config::Export {
             table,
             database,
             to,
             partition_by,
+            days: day_range(&days)?,
             sketches: hll,
             texts: text,
             skip,
@@ -475,19 +504,22 @@ impl Server {
 impl Presto {
     fn into_config(self) -> Result<Option<config::Query>> {
         let Some((sql, url)) = self.query.zip(self.presto_url) else { return Ok(None) };
+        Ok(Some(config::Query {
+            sql,
+            catalog: self.catalog,
+            schema: self.schema,
+            ..self.credentials.into_config(url)?
+        }))
+    }
+}
+
+impl Credentials {
+    pub fn into_config(self, url: String) -> Result<config::Query> {
         let password = secret(self.presto_password_file.as_deref(), "PRESTO_PASSWORD")?;
         let token = secret(self.presto_token_file.as_deref(), "PRESTO_TOKEN")?;
         let token = token.filter(|_| self.presto_password_file.is_none());
-        Ok(Some(config::Query {
-            sql,
-            url,
-            user: self.presto_user,
-            catalog: self.catalog,
-            schema: self.schema,
-            password,
-            token,
-            ca_file: self.presto_ca_file,
-        }))
+        let Self { presto_user: user, presto_ca_file: ca_file, .. } = self;
+        Ok(config::Query { url, user, password, token, ca_file, ..config::Query::default() })
     }
 }
 

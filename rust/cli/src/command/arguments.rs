@@ -9,11 +9,12 @@ use presto_sketch::flag_with_value;
 
 use crate::args::{Import, Rules};
 
-/// Without those that say what the run may do.
-pub fn of_import(matches: &ArgMatches) -> Arguments {
+/// Without those that say what the run may do, and those with the ids `without`.
+pub fn of_import(matches: &ArgMatches, without: &[&str]) -> Arguments {
     let rules = Rules::augment_args(Command::new(""));
     let is_left_out = |id: &str| {
         ["table", "add_columns", "dry_run", "json"].contains(&id)
+            || without.contains(&id)
             || rules.get_arguments().any(|it| it.get_id() == id)
     };
     let mut import = Import::augment_args(Command::new(""));

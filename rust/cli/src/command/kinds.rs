@@ -1,6 +1,6 @@
 //! One flag for each kind of sketch.
 
-use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Args, Command, Error, FromArgMatches};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
 use presto_sketch::config::flag;
 use presto_sketches::Kind;
 
@@ -19,8 +19,7 @@ impl Args for SketchColumns {
                 format!("The columns of {}s{}", kind.name(), if kind == Kind::ALL[0] { more } else { "" });
             Arg::new(name).long(name).value_name("A,B,…").action(ArgAction::Append).help(help)
         };
-        let group = ArgGroup::new("sketches").args(flags().map(|it| it.1)).multiple(true).required(true);
-        command.args(flags().map(argument)).group(group)
+        command.args(flags().map(argument))
     }
 
     fn augment_args_for_update(command: Command) -> Command {

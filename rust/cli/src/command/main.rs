@@ -3,7 +3,10 @@
 mod args;
 mod arguments;
 mod kinds;
+mod sync_args;
+mod sync_file;
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -12,6 +15,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{CommandFactory, FromArgMatches};
 use presto_sketch::config::Usage;
 use presto_sketch::{install, offline};
+use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -32,8 +36,28 @@ fn run(status: &mut ExitCode) -> Result<()> {
     let matches = Command::command().get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let arguments =
-        || matches.subcommand().map(|(_, matches)| arguments::of_import(matches)).unwrap_or_default();
+        || matches.subcommand().map(|(_, matches)| arguments::of_import(matches, &[])).unwrap_or_default();
     let output = match command {
+        Command::Init(options) => presto_sketch::init(&options.into_config()?)?.into_bytes(),
+        Command::Sync(options) => {
+            end_between_writes()?;
+            let as_json = options.tables.json;
+            let verdict = presto_sketch::sync(&options.into_config()?, |outcome| {
+                // The other tables must be loaded, and the exit status given, even if nobody reads this.
+                let _ = io::stdout().write_all(&printed(outcome, as_json)?);
+                if let Some(failure) = outcome.failure() {
+                    eprintln!("error: {}: {failure}", outcome.table);
+                }
+                Ok(())
+            })?;
+            *status = ExitCode::from(u8::from(verdict));
+            Vec::new()
+        }
+        Command::Status(options) => {
+            let as_json = options.json;
+            let tables = presto_sketch::status(&options.into_config()?)?;
+            tables.iter().map(|standing| printed(standing, as_json)).collect::<Result<Vec<_>>>()?.concat()
+        }
         Command::Import(options) => {
             end_between_writes()?;
             let as_json = options.json;
@@ -42,23 +66,18 @@ fn run(status: &mut ExitCode) -> Result<()> {
                 *status = ExitCode::FAILURE;
                 eprintln!("error: {failure}");
             }
-            match as_json {
-                true => serde_json::to_string(&summary)? + "\n",
-                false if summary.is_held_back() => String::new(),
-                false => summary.to_string(),
-            }
-            .into_bytes()
+            if summary.is_held_back() && !as_json { Vec::new() } else { printed(&summary, as_json)? }
         }
         Command::Verify(options) => {
             let as_json = options.import.json;
             let report = presto_sketch::verify(&options.into_config(arguments())?)?;
             *status = ExitCode::from(u8::from(!report.equal));
-            if as_json { serde_json::to_string(&report)? + "\n" } else { report.to_string() }.into_bytes()
+            printed(&report, as_json)?
         }
         Command::Export(options) => {
             let as_json = options.json;
             let summary = presto_sketch::export(&options.into_config()?)?;
-            if as_json { serde_json::to_string(&summary)? + "\n" } else { summary.to_string() }.into_bytes()
+            printed(&summary, as_json)?
         }
         Command::Migrate(options) => presto_sketch::migrate(&options.into_config()?)?.into_bytes(),
         Command::Merge(options) => {
@@ -78,6 +97,10 @@ fn run(status: &mut ExitCode) -> Result<()> {
         Command::HelperFiles { folder } => return install::files::write(&folder),
     };
     Ok(io::stdout().write_all(&output)?)
+}
+
+fn printed(result: &(impl Display + Serialize), as_json: bool) -> Result<Vec<u8>> {
+    Ok(if as_json { serde_json::to_string(result)? + "\n" } else { result.to_string() }.into_bytes())
 }
 
 /// An interrupt ends the process as it would anyway, but not within a line of the reject file.

@@ -16,6 +16,7 @@ use arrow::datatypes::DataType;
 use presto_sketches::Parameters;
 
 use crate::clickhouse::types::{Abilities, ColumnType};
+use crate::names::name_key;
 use crate::nested;
 use crate::plan::{Column, Kind, Plan, Role};
 use crate::read::{self, Chunk, Source};
@@ -102,7 +103,7 @@ impl<'a> Converter<'a> {
             chunk.rows.schema_ref().fields().iter().any(|field| field.metadata().contains_key(read::HIVE));
         let (mut arrays, mut facts, mut causes) = (Vec::new(), Vec::new(), vec![None; count]);
         for (index, column) in self.plan.columns.iter().enumerate() {
-            let cells = columns.get(&read::name_key(&column.source_name)).copied().cloned();
+            let cells = columns.get(&name_key(&column.source_name)).copied().cloned();
             let cells = cells.unwrap_or_else(|| new_null_array(&read::TEXT, count));
             let (to, mut faults) = (&self.types[index], Vec::new());
             let array: Result<ArrayRef> = match column.role {

@@ -20,8 +20,9 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::cell::BASE64;
 use crate::clickhouse::types::{list_of, map_of};
 use crate::config::{Input, Usage};
+use crate::names::same_name;
 use crate::nested;
-use crate::read::{self, REJECTION_FIELD, same_name};
+use crate::read::{self, REJECTION_FIELD};
 
 static WRITING: Mutex<()> = Mutex::new(());
 

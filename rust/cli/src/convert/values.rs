@@ -14,8 +14,9 @@ use serde_json::Value;
 
 use super::scalars::{self, Fault};
 use crate::clickhouse::types::{ColumnType, Shape, list_of, map_of};
+use crate::names::same_name;
 use crate::plan::Spelling;
-use crate::read::{self, limits, same_name};
+use crate::read::{self, limits};
 
 /// `is_hive` says that text is from Hive's TEXTFILE.
 pub fn convert(

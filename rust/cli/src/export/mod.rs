@@ -17,13 +17,16 @@ use anyhow::{Context, Result, bail, ensure};
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use indicatif::HumanCount;
+use presto_sketch_loader::day::DayColumn;
+use presto_sketch_loader::range::DayRange;
 use serde::Serialize;
 
 use crate::clickhouse::Client;
 use crate::clickhouse::engine::Family;
 use crate::clickhouse::table::{Table, TableColumn, TableName};
 use crate::config::{Export, Usage};
-use crate::plan::LoadColumn;
+use crate::names::name_key;
+use crate::plan::{Choice, LoadColumn};
 use columns::Column;
 use files::Files;
 use folder::Folder;
@@ -74,7 +77,8 @@ pub fn export(config: &Export) -> Result<Exported> {
     let order =
         (stored.len()..columns.len()).map(|index| format!("_presto_{index}")).collect::<Vec<_>>().join(", ");
     let order = if order.is_empty() { order } else { format!(" ORDER BY {order}") };
-    let from = format!("FROM {name}{}", if merges_rows(&client, &name, &table) { " FINAL" } else { "" });
+    let modifier = if merges_rows(&client, &name, &table) { " FINAL" } else { "" };
+    let from = format!("FROM {name}{modifier} WHERE {}", is_in_days(config, &table)?);
     let sql = format!("SELECT {} {from}{order} FORMAT ArrowStream", list.collect::<Vec<_>>().join(", "));
     let count = || anyhow::Ok(client.value::<u64>(&format!("SELECT count() {from}"))?.unwrap_or(0));
     let rows = client.retry.run(|| {
@@ -106,6 +110,27 @@ pub fn export(config: &Export) -> Result<Exported> {
         location: folder.location,
         seconds: start.elapsed().as_secs_f64(),
     })
+}
+
+/// SQL for `--days`. It is about the column that it names, or else the only one of `--partition-by`.
+fn is_in_days(Export { days, partition_by, .. }: &Export, table: &Table) -> Result<String> {
+    let Some(DayRange::Items(items)) = days else { return Ok("1".to_owned()) };
+    let names_columns = items.iter().flatten().all(|condition| condition.column.is_some());
+    ensure!(
+        names_columns || partition_by.len() == 1,
+        Usage("start --days with the column that it means, as in dt=2024-03-01..".to_owned())
+    );
+    let candidates =
+        table.columns.iter().filter(|column| names_columns || partition_by.contains(&column.name));
+    let day_column = |column: &TableColumn| DayColumn {
+        name: name_key(&column.name),
+        column: column.name.clone(),
+        is_time: false,
+        is_in_table: true,
+    };
+    let columns: Vec<DayColumn> = candidates.map(day_column).collect();
+    let type_of = |name: &str| table.column(name).map(|column| column.type_name.as_str());
+    Ok(Choice::new(days.as_ref(), &columns, type_of)?.condition)
 }
 
 /// Whether it takes FINAL, which a read-only user must ask for in the query.

@@ -12,7 +12,7 @@ use super::lake::Lake;
 use super::live_files::{Surroundings, keep_live};
 use super::tree::{Listing, Tree, contents, name_of, starts_with};
 use super::{Content, Finding, Found, Location, bucket};
-use crate::read::same_name;
+use crate::names::same_name;
 use crate::retry::Retry;
 use crate::warnings::Warnings;
 

@@ -6,7 +6,8 @@ mod files;
 mod iceberg_metadata;
 pub mod lake;
 mod live_files;
-mod presto;
+pub mod presto;
+pub mod presto_sql;
 pub mod spool;
 mod tree;
 

@@ -9,12 +9,13 @@ use reqwest::blocking::{Client, Request};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use url::Url;
 
 use crate::config::{Query, Usage};
 use crate::http;
-use crate::retry::{Cause, Retry, Transient};
+use crate::retry::{Cause, GaveUp, Retry, Transient};
 
 const MAX_PAGE_BYTES: u64 = 1 << 30;
 const MAX_REDIRECTS: usize = 5;
@@ -44,6 +45,8 @@ pub struct Column {
 #[derive(Deserialize)]
 struct Failure {
     message: Option<String>,
+    #[serde(rename = "errorType")]
+    error_type: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -96,12 +99,16 @@ impl<'a> Coordinator<'a> {
         let mut page = self.page(Method::POST, &statement, sql.trim().trim_end_matches(';'))?;
         loop {
             if let Some(failure) = page.error {
-                bail!("the query failed: {}", failure.message.unwrap_or_default());
+                let message = format!("the query failed: {}", failure.message.unwrap_or_default());
+                ensure!(failure.error_type.as_deref() != Some("USER_ERROR"), message);
+                bail!(GaveUp(message));
             }
             if let Some(state @ ("FAILED" | "CANCELED")) =
                 page.stats.as_ref().and_then(|it| it.state.as_deref())
             {
-                bail!("the query failed: its state is {state}, and the server gave no reason");
+                bail!(GaveUp(format!(
+                    "the query failed: its state is {state}, and the server gave no reason"
+                )));
             }
             let Some(next) = page.next_uri.take() else { return consume(page) };
             page = consume(page).and_then(|()| self.page(Method::GET, &next, "")).inspect_err(|_| {
@@ -150,7 +157,11 @@ impl<'a> Coordinator<'a> {
                 Err(error) if method == Method::GET => {
                     return Err(http::failure(&origin, &error, Cause::Broken));
                 }
-                Err(error) => bail!(http::unreachable(&origin, &error)),
+                // The server may have taken the statement, so it is not sent again.
+                Err(error) => match http::failure(&origin, &error, Cause::Broken).downcast() {
+                    Ok(Transient(_, message)) => bail!(GaveUp(message)),
+                    Err(error) => return Err(error),
+                },
                 Ok(response) => response,
             };
             ensure!(response.body.len() < MAX_PAGE_BYTES as usize, "{origin} sent a page of over 1 GiB");
@@ -195,6 +206,19 @@ impl<'a> Coordinator<'a> {
             .ok()
             .context("the user, token, catalog or schema has a character that HTTP cannot carry")
     }
+}
+
+/// Runs a statement with a small result, with the address and the credentials of `engine`. Each row is read from a JSON
+/// array, so a tuple suits `T`.
+pub fn rows<T: DeserializeOwned>(engine: &Query, sql: &str, retry: Retry) -> Result<Vec<T>> {
+    let mut rows = Vec::new();
+    Coordinator::new(engine, retry)?.run(sql, |page| {
+        for row in page.data.iter().flatten() {
+            rows.push(serde_json::from_str(row.get())?);
+        }
+        Ok(())
+    })?;
+    Ok(rows)
 }
 
 fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {

@@ -56,7 +56,7 @@ pub fn find(table: &Destination, identity: &str, runs: &BTreeSet<RunId>) -> Resu
                 let fit = Fit {
                     has_its_identity: owner == identity,
                     is_free: !is_copy,
-                    is_beside_it: store.name == Store::name_beside(table),
+                    is_beside_it: store.name == Store::name_beside(&table.name),
                     runs: header.runs.len(),
                 };
                 found.push((fit, store.clone(), owner));

@@ -1,23 +1,30 @@
-//! One run's hold on a table: its lock, and its ledger's place.
+//! The ledger's table in ClickHouse, and one run's hold on it.
+
+mod inherit;
+mod lock;
+mod reader;
+mod store;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use presto_sketch_loader::facts::Days;
+use presto_sketch_loader::ids::RunId;
 use presto_sketch_loader::ledger::{Edits, Ledger, LoadStatus};
+use presto_sketch_loader::observe::Inherited;
 
-use super::inherit;
-use super::lock::Lock;
-use super::store::Store;
 use crate::destination::{Destination, drop_leftover_stages, query_id};
 use crate::warnings::Warnings;
+use lock::Lock;
+pub use reader::{Reader, save_outcome};
+use store::Store;
 
 pub struct Hold {
     /// A dry run has none for a table that was never loaded.
     store: Option<Store>,
     /// A dry run has none.
     lock: Option<Lock>,
-    pub identity: String,
+    identity: String,
     /// That of the ledger's last write.
     step: Cell<u64>,
     pub has_format_1_records: bool,
@@ -56,6 +63,11 @@ impl Hold {
         Ok((hold, ledger))
     }
 
+    /// The latest ledger of another name or table that knows all these runs.
+    pub fn find_ledger(&self, table: &Destination, runs: &BTreeSet<RunId>) -> Result<Option<Inherited>> {
+        inherit::find(table, &self.identity, runs)
+    }
+
     /// Must pass just before each write.
     pub fn check(&self) -> Result<()> {
         self.lock.as_ref().context("a dry run must not write")?.check()
@@ -66,10 +78,4 @@ impl Hold {
         self.step.set(self.step.get() + 1);
         self.store.as_ref().context("the table has no ledger")?.save(&self.identity, edits, self.step.get())
     }
-}
-
-/// What made a day in the table's imports. It takes no lock.
-pub fn recorded_days(table: &Destination) -> Result<Option<Days>> {
-    let Some(store) = Store::find(&table.client, Store::name_beside(table))? else { return Ok(None) };
-    Ok(store.ledger(&inherit::identity(table)?)?.header.map(|header| header.day()))
 }

@@ -1,9 +1,10 @@
 //! The ledger's own table. Its format is stored data: every later release must read it.
 
 use anyhow::{Context, Result, bail};
-use presto_sketch_loader::ledger::{Edits, Ledger, Row};
+use presto_sketch_loader::ledger::{Edits, Header, Ledger, Row};
 use serde::de::DeserializeOwned;
 
+use super::reader::OUTCOME;
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Request, literal};
 use crate::destination::{Destination, replica};
@@ -34,12 +35,13 @@ impl Store {
         Ok(Table::describe(client, &name)?.map(|table| Self { client: client.clone(), name, table }))
     }
 
-    pub fn name_beside(Destination { name, .. }: &Destination) -> TableName {
-        name.sibling(format!("{PREFIX}{}", name.table))
+    pub fn name_beside(table: &TableName) -> TableName {
+        table.sibling(format!("{PREFIX}{}", table.table))
     }
 
     pub fn open(destination: &Destination, may_create: bool) -> Result<Option<Self>> {
-        let (Destination { client, table, shards, .. }, name) = (destination, Self::name_beside(destination));
+        let Destination { client, table, shards, .. } = destination;
+        let name = Self::name_beside(&destination.name);
         if shards.is_some() && client.is_replicated_database(&name.database)? {
             check_first_shard(client, &name.database)?;
         }
@@ -75,16 +77,28 @@ impl Store {
     }
 
     pub fn overview(&self) -> Result<Overview> {
-        let sql = format!("SELECT max(step), countIf(kind = 'piece') FROM {} WHERE kind != 'run'", self.name);
+        let sql = format!(
+            "SELECT max(step), countIf(kind = 'piece') FROM {} WHERE kind NOT IN ('run', '{OUTCOME}')",
+            self.name
+        );
         let (last_step, pieces): (u64, u64) = self.client.rows(&sql)?.pop().unwrap_or_default();
         Ok(Overview { last_step, has_format_1_records: pieces > 0 })
     }
 
     /// `owner` is a table's identity. It is the name of that table's header, and starts the names of its other records.
     pub fn ledger(&self, owner: &str) -> Result<Ledger> {
+        self.records(owner, "'table', 'file', 'day', 'load'")
+    }
+
+    /// Of format 2, it lacks what only the files' records tell.
+    pub fn header(&self, owner: &str) -> Result<Option<Header>> {
+        Ok(self.records(owner, "'table'")?.header)
+    }
+
+    fn records(&self, owner: &str, kinds: &str) -> Result<Ledger> {
         let sql = format!(
             "SELECT kind, substring(name, {}), facts FROM {} FINAL \
-             WHERE kind IN ('table', 'file', 'day', 'load') AND startsWith(name, {}) AND facts != ''",
+             WHERE kind IN ({kinds}) AND startsWith(name, {}) AND facts != ''",
             owner.len() + 2,
             self.name,
             literal(owner)

@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 use presto_sketch_loader::apply::{Commands, Place, Removal};
-use presto_sketch_loader::day::DayColumn;
 use presto_sketch_loader::facts::{Arrival, Ddl, Purpose, TableRows};
 use presto_sketch_loader::ids::RunId;
 use presto_sketch_loader::ledger::Edits;
+use presto_sketch_loader::range::DayRange;
 use presto_sketch_loader::source::{Block, Wanted};
+use presto_sketch_loader::stop::StoppedDay;
 
 use super::mutation::Mutation;
 use super::{World, count, unite};
 use crate::clickhouse::{Refusal, Request, literal, literals};
 use crate::destination::{Destination, Extent, NEEDS_KEEPER, Stage};
+use crate::opened::Opener;
 use crate::plan::{DayColumns, LoadColumn};
 use crate::retry::{Cause, Transient};
+use crate::verify;
 
 /// A shard that has none of a partition's new rows must lose its old ones all the same.
 pub const FROM_EMPTY: (&str, &str) = ("allow_replace_partition_from_empty_source", "1");
@@ -76,7 +79,7 @@ impl Commands for World<'_> {
         let note = match (purpose, outcome) {
             (Purpose::Constraint(name), Ok(())) => format!("{storage} now has {}", constraint(name)),
             // The import's own sketches are checked in any case.
-            (Purpose::Constraint(name), Err(error)) if Refusal::is_for_want_of_rights(&error) => {
+            (Purpose::Constraint(name), Err(error)) if Refusal::is_access_denied(&error) => {
                 format!("{storage} lacks {}. To add it, run: {}", constraint(name), statements.join("; "))
             }
             (_, Err(error)) => return Err(error.context(format!("cannot alter {storage}"))),
@@ -119,14 +122,14 @@ impl Commands for World<'_> {
         self.stage = None;
     }
 
-    fn recount(&self, place: Place, columns: &[DayColumn]) -> Result<TableRows> {
+    fn recount(&self, place: Place, like: &TableRows) -> Result<TableRows> {
         let table = self.destination(place)?;
         match place {
             Place::Table => table.catch_up()?,
             // Any replica may be the one that hands over.
             Place::Stage => table.catch_up_everywhere()?,
         }
-        count::rows(table, columns)
+        count::rows(table, &like.columns, like.window.filter(|_| place == Place::Table))
     }
 
     fn delete(&self, Removal { partitions, columns, days, runs, with_unmarked }: &Removal) -> Result<()> {
@@ -173,6 +176,13 @@ impl Commands for World<'_> {
             }
             Ok(())
         })
+    }
+
+    fn verify(&self, days: &DayRange) -> Result<Vec<StoppedDay>> {
+        let Self { any_server: client, config, name, warnings, .. } = *self;
+        let finding = self.finding.as_ref().context("the source is not listed")?;
+        let opener = Opener { client, config, name, table: Some(&self.table()?.table), finding, warnings };
+        Ok(verify::compare(&opener, None, Some(days), false)?.loaded_days_that_differ())
     }
 
     fn unite(&self, runs: &BTreeSet<RunId>) {

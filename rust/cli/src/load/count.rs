@@ -4,23 +4,31 @@ use anyhow::Result;
 use presto_sketch_loader::day::{self, DayColumn};
 use presto_sketch_loader::facts::{Arrival, TableRows};
 use presto_sketch_loader::ids::{LoadId, RUN_SHIFT, RunId};
+use presto_sketch_loader::sync::Window;
 
 use crate::clickhouse::identifier;
 use crate::destination::Destination;
 use crate::plan::DayColumns;
 
-pub fn rows(table: &Destination, columns: &[DayColumn]) -> Result<TableRows> {
+pub fn rows(table: &Destination, columns: &[DayColumn], window: Option<Window>) -> Result<TableRows> {
     let (with, from) = loads(table, columns);
     let day = DayColumns(columns.to_vec()).of_table_row();
     let keys: String = day::in_table(columns).map(|it| identifier(&it.column) + ", ").collect();
+    let in_window = |(window, day): (Window, &DayColumn)| {
+        let day = identifier(&day.column);
+        let to_last = window.last.map(|last| format!(" AND {day} <= '{last}'")).unwrap_or_default();
+        let rows = format!("{} WHERE {day} >= '{}'{to_last}", table.storage, window.first);
+        format!("WHERE _partition_id IN (SELECT DISTINCT _partition_id FROM {rows})")
+    };
+    let filter = window.zip(day::in_table(columns).next()).map(in_window).unwrap_or_default();
     // Naming each row's day would take longer than all the rest.
     let sql = format!(
         "SELECT {day} AS _presto_day, _presto_run, _presto_in, _presto_sum FROM (\
          {with} SELECT {keys}bitShiftRight(_presto_id, {RUN_SHIFT}) AS _presto_run, \
          _partition_id AS _presto_in, sum(_presto_rows) AS _presto_sum \
-         FROM {from} GROUP BY {keys}_presto_run, _presto_in)"
+         FROM {from} {filter} GROUP BY {keys}_presto_run, _presto_in)"
     );
-    let mut counted = TableRows { columns: columns.to_vec(), ..TableRows::default() };
+    let mut counted = TableRows { columns: columns.to_vec(), window, ..TableRows::default() };
     for (_, day, run, partition, rows) in table.on_shards::<(u32, String, u64, String, u64)>(&sql)? {
         counted.add(day, RunId::from_column(run), partition, rows);
     }

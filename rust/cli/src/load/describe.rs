@@ -35,7 +35,9 @@ pub fn facts(table: &Destination, warnings: &Warnings) -> Result<TableFacts> {
         },
         hidden_column,
         may_shrink: engine.ttl != Ttl::None || matches!(engine.family, Family::Summing { .. }),
-        can_swap_for_nothing: !table.client.if_allowed(&[FROM_EMPTY]).is_empty(),
+        // A server that does not have the setting always allows it.
+        can_swap_for_nothing: !table.client.has_setting(FROM_EMPTY.0)
+            || !table.client.if_allowed(&[FROM_EMPTY]).is_empty(),
         columns: storage.columns.iter().map(|column| name_key(&column.name)).collect(),
         views: table.table.all_views(),
         ddl,

@@ -6,12 +6,8 @@ mod commands;
 mod compare;
 mod count;
 mod describe;
-mod hold;
-mod inherit;
-mod lock;
 mod mutation;
 mod queries;
-mod store;
 mod unite;
 
 use anyhow::{Context, Result};
@@ -21,13 +17,16 @@ use crate::clickhouse::table::TableName;
 use crate::config::Import;
 use crate::destination::{Destination, Stage};
 use crate::find::Finding;
+use crate::ledger::Hold;
 use crate::opened::Opened;
 use crate::warnings::Warnings;
-pub use hold::{Hold, recorded_days};
 
 /// What one run works on.
 pub struct World<'a> {
+    /// It keeps to one server.
     client: Client,
+    /// For statements that run beside one another.
+    any_server: &'a Client,
     config: &'a Import,
     name: &'a TableName,
     warnings: &'a Warnings,
@@ -43,15 +42,26 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    /// `client` must keep to one server.
     pub fn new(
-        client: Client,
+        any_server: &'a Client,
         config: &'a Import,
         name: &'a TableName,
         finding: &'a mut Option<Finding>,
         warnings: &'a Warnings,
-    ) -> Self {
-        Self { client, config, name, warnings, finding, opened: None, table: None, stage: None, hold: None }
+    ) -> Result<Self> {
+        let client = any_server.on_one_server()?;
+        Ok(Self {
+            client,
+            any_server,
+            config,
+            name,
+            warnings,
+            finding,
+            opened: None,
+            table: None,
+            stage: None,
+            hold: None,
+        })
     }
 
     pub fn table(&self) -> Result<&Destination> {

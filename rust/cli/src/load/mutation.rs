@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 
 use crate::clickhouse::{Refusal, Request, literal, literals};
 use crate::destination::{Destination, NEEDS_KEEPER};
+use crate::retry::GaveUp;
 
 /// Starts a name that stands in the text of each of our mutations.
 const MARK: &str = "presto-sketch-";
@@ -80,28 +81,29 @@ impl<'a> Mutation<'a> {
     fn wait(&self) -> Result<bool> {
         let storage = &self.table.storage;
         let status = format!(
-            "SELECT is_done, latest_fail_reason FROM system.mutations WHERE {} AND position(command, '{}') > 0",
+            "SELECT is_done, parts_to_do, latest_fail_reason FROM system.mutations WHERE {} AND position(command, '{}') > 0",
             storage.is_it(),
             self.name
         );
         let start = Instant::now();
         let mut last_seen_busy = start;
+        let mut parts_to_do = 0;
         let mut has_said = false;
         loop {
-            let shards: Vec<(u32, u8, String)> =
+            let shards: Vec<(u32, u8, u64, String)> =
                 if start.elapsed() > QUICK { self.if_allowed(&status)? } else { None }.unwrap_or_default();
             let remaining = self.table.on_shards::<(u32, u8)>(&self.remaining)?;
             if remaining.is_empty() {
                 return Ok(true);
             }
             if let Some((.., reason)) =
-                shards.iter().find(|(_, is_done, reason)| *is_done == 0 && !reason.is_empty())
+                shards.iter().find(|(_, is_done, _, reason)| *is_done == 0 && !reason.is_empty())
             {
                 bail!("a mutation of {storage} failed: {reason}");
             }
             if shards
                 .iter()
-                .any(|(shard, is_done, _)| *is_done == 1 && remaining.iter().any(|it| it.0 == *shard))
+                .any(|(shard, is_done, ..)| *is_done == 1 && remaining.iter().any(|it| it.0 == *shard))
             {
                 return Ok(false);
             }
@@ -110,20 +112,25 @@ impl<'a> Mutation<'a> {
                     eprintln!("Waiting for a mutation of {storage}; system.mutations shows its progress.");
                 }
                 let merges = self.if_allowed::<(u32, u8)>("SELECT 1 FROM system.merges LIMIT 1")?;
-                if merges.is_none_or(|merges| !merges.is_empty()) {
+                // Small parts are done too quickly to be seen there.
+                let left = shards.iter().map(|(_, _, parts, _)| parts).sum();
+                if std::mem::replace(&mut parts_to_do, left) != left || merges.is_none_or(|it| !it.is_empty())
+                {
                     last_seen_busy = Instant::now();
                 }
             }
-            ensure!(
-                last_seen_busy.elapsed() < IDLE_LIMIT,
-                "a mutation of {storage} has not started in {} s, though the server is idle. If its merges are \
-                 stopped, run this, and then the same command:\n  SYSTEM START MERGES {storage};",
-                IDLE_LIMIT.as_secs()
-            );
-            ensure!(
-                start.elapsed() < LIMIT,
-                "a mutation of {storage} has not ended in an hour; see system.mutations"
-            );
+            if last_seen_busy.elapsed() > IDLE_LIMIT {
+                bail!(GaveUp(format!(
+                    "a mutation of {storage} has not started in {} s, though the server is idle. If its merges are \
+                     stopped, run this, and then the same command:\n  SYSTEM START MERGES {storage};",
+                    IDLE_LIMIT.as_secs()
+                )));
+            }
+            if start.elapsed() > LIMIT {
+                bail!(GaveUp(format!(
+                    "a mutation of {storage} has not ended in an hour; see system.mutations"
+                )));
+            }
             sleep((start.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_secs(2)));
         }
     }
@@ -131,7 +138,7 @@ impl<'a> Mutation<'a> {
     /// `None` if this user may not run the query.
     fn if_allowed<T: DeserializeOwned>(&self, sql: &str) -> Result<Option<Vec<T>>> {
         match self.table.on_shards(sql) {
-            Err(error) if Refusal::is_for_want_of_rights(&error) => Ok(None),
+            Err(error) if Refusal::is_access_denied(&error) => Ok(None),
             rows => rows.map(Some),
         }
     }

@@ -9,12 +9,14 @@ use presto_sketch_loader::ids::{LoadId, RunId};
 use presto_sketch_loader::ledger::Ledger;
 use presto_sketch_loader::observe::{Inherited, Locked, Queries};
 use presto_sketch_loader::source::{Listing, Scans};
+use presto_sketch_loader::sync::Window;
 
-use super::{Hold, World, compare, count, describe, inherit};
+use super::{World, compare, count, describe};
 use crate::clickhouse::Refusal;
 use crate::clickhouse::table::Table;
 use crate::destination::{Destination, Extent, Unsuitable};
 use crate::find::{self, Finding, find};
+use crate::ledger::Hold;
 use crate::opened::{Opener, list};
 use crate::progress::bar;
 
@@ -31,7 +33,7 @@ impl World<'_> {
                 self.table = Some(destination);
                 Ok(Ok(ledger))
             }
-            Err(error) if error.is::<Unsuitable>() || Refusal::is_for_want_of_rights(&error) => {
+            Err(error) if error.is::<Unsuitable>() || Refusal::is_access_denied(&error) => {
                 self.table = Some(Destination::whole(client, name, table));
                 Ok(Err(format!(
                     "{error:#}\nA ledger needs a MergeTree engine, SELECT and INSERT on the table and on \
@@ -70,11 +72,11 @@ impl Queries for World<'_> {
 
     fn find_ledger(&self, runs: &BTreeSet<RunId>) -> Result<Option<Inherited>> {
         let hold = self.hold.as_ref().context("the table has no ledger")?;
-        inherit::find(self.table()?, &hold.identity, runs)
+        hold.find_ledger(self.table()?, runs)
     }
 
-    fn count(&self, columns: &[DayColumn]) -> Result<TableRows> {
-        count::rows(self.table()?, columns)
+    fn count(&self, columns: &[DayColumn], window: Option<Window>) -> Result<TableRows> {
+        count::rows(self.table()?, columns, window)
     }
 
     fn arrivals(&self, columns: &[DayColumn], loads: &[LoadId]) -> Result<Vec<Arrival>> {

@@ -14,7 +14,7 @@ use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Request, Servers, identifier, literal};
 use crate::config::Migration;
 use crate::destination::Destination;
-use crate::load::Hold;
+use crate::ledger::Hold;
 use crate::plan::Constraint;
 use crate::warnings::Warnings;
 use columns::{Move, NEW_COLUMN};

@@ -9,6 +9,7 @@ use presto_sketches::{KhllView, SketchView};
 
 use crate::config::Sketches;
 use crate::find::Content;
+use crate::names::name_key;
 use crate::read::{self, Hints};
 use crate::{cell, find, nested};
 
@@ -39,7 +40,7 @@ pub fn for_each(
         for chunk in source.chunks(hints)? {
             let chunk = chunk?;
             // JSON writers may leave out a NULL, so the column may start in a later chunk.
-            let cells = read::columns(&chunk.rows).remove(&read::name_key(name));
+            let cells = read::columns(&chunk.rows).remove(&name_key(name));
             is_absent = cells.is_none();
             let Some(cells) = cells else { continue };
             let paths = nested::sketch_paths(cells.data_type());

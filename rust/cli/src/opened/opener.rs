@@ -100,10 +100,19 @@ impl<'a, 'b> Opener<'a, 'b> {
         let sources = read::sources(found, hints)?;
         let is_a_column = |name: &String| is_a_column(name, &sources, hints);
         let with_fields = config.mapping.with_lists_split(is_a_column);
+        let mut types = parse_types(client, &config.table.types)?;
+        // The day of a table that `sync` creates is a date, though the source may have it as text.
+        if let Some([day]) = config.policy.replace_by.as_deref()
+            && config.policy.unattended.is_some()
+            && self.table.is_none()
+            && !types.iter().any(|(name, _)| same_name(name, day))
+        {
+            types.push((day.clone(), "Date32".to_owned()));
+        }
         let choices = Choices {
             mapping: with_fields.with_whole_columns(is_a_column),
             with_fields,
-            types: parse_types(client, &config.table.types)?,
+            types,
             time_zone: config.reading.time_zone,
             server_zone: client.value("SELECT timezone()")?,
         };

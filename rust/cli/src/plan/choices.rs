@@ -9,7 +9,8 @@ use super::Kind;
 use crate::clickhouse::types::{split_name, split_type};
 use crate::clickhouse::{Client, literal};
 use crate::config::{Mapping, Usage, flag};
-use crate::read::{Survey, name_key, same_name};
+use crate::names::{name_key, same_name};
+use crate::read::Survey;
 
 #[derive(Default)]
 pub struct Choices {

@@ -14,9 +14,10 @@ use crate::clickhouse::table::TableColumn;
 use crate::clickhouse::types::{ColumnType, Shape, are_same, split_type, type_name, unwrapped};
 use crate::clickhouse::{bare_if_plain, identifier};
 use crate::config::{Mapping, flag};
+use crate::names::same_name;
 use crate::nested::sketch_paths;
+use crate::read::SourceColumn;
 use crate::read::numbers::Style;
-use crate::read::{SourceColumn, same_name};
 use crate::warnings::Warnings;
 
 pub struct Planner<'a> {

@@ -41,6 +41,17 @@ impl Constraint {
         })
     }
 
+    /// A day that has another writer's rows would stop `sync`, so its tables refuse them.
+    pub fn only_loaded_rows(is_roll_up: bool) -> Self {
+        let is_unmarked = if is_roll_up { "has(_load.1, 0)" } else { "_load = 0" };
+        let message =
+            "'presto-sketch sync keeps this table equal to its source. Write other rows to a second table'";
+        Self {
+            name: "_presto_only_loaded".to_owned(),
+            condition: format!("NOT throwIf({is_unmarked}, {message})"),
+        }
+    }
+
     pub fn name_for(column: &str) -> String {
         format!("_presto_fits_{column}")
     }

@@ -1,12 +1,14 @@
 //! The days that `--days` chooses, as SQL.
 
 use anyhow::{Context, Result};
+use arrow::datatypes::DataType::{Date32, Timestamp};
+use presto_sketch_loader::day::{self, DayColumn};
 use presto_sketch_loader::range::{Condition, DayRange, Values, starts_with_year};
 
-use crate::clickhouse::types::{Shape, unwrapped};
+use super::Plan;
+use crate::clickhouse::types::{ColumnType, Shape, unwrapped};
 use crate::clickhouse::{identifier, literal};
 use crate::config::Usage;
-use crate::plan::{Column, Plan};
 
 pub struct Choice {
     /// SQL over the table's columns.
@@ -16,17 +18,31 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn new(range: Option<&DayRange>, plan: &Plan) -> Result<Self> {
+    pub fn of_plan(range: Option<&DayRange>, plan: &Plan) -> Result<Self> {
+        let type_of =
+            |name: &str| plan.stored().find(|it| it.name == name).map(|it| it.column_type.name.as_str());
+        Self::new(range, &plan.days.0, type_of)
+    }
+
+    /// `type_of` gives the type of a column of the table.
+    pub fn new<'a>(
+        range: Option<&DayRange>,
+        columns: &[DayColumn],
+        type_of: impl Fn(&str) -> Option<&'a str>,
+    ) -> Result<Self> {
         let Some(DayRange::Items(items)) = range else {
             return Ok(Self { condition: "1".to_owned(), column: None });
         };
         let mut named = Vec::new();
         let mut sql = |condition: &Condition| {
-            let position = condition.position(&plan.days.0).map_err(|error| Usage(error.0))?;
-            let name = plan.days.in_table().nth(position).context("no day column")?;
-            let column = plan.stored().find(|column| column.name == *name).context("no day column")?;
+            let position = condition.position(columns).map_err(|error| Usage(error.0))?;
+            let name = &day::in_table(columns).nth(position).context("no day column")?.column;
             named.push(name.clone());
-            anyhow::Ok(is_among(column, &condition.values))
+            anyhow::Ok(is_among(
+                name,
+                &ColumnType::parse(type_of(name).context("no day column")?),
+                &condition.values,
+            ))
         };
         let mut alternatives = Vec::new();
         for item in items {
@@ -39,12 +55,9 @@ impl Choice {
 }
 
 /// It takes the same days as an import does.
-fn is_among(column: &Column, values: &Values) -> String {
-    use arrow::datatypes::DataType::{Date32, Timestamp};
-
-    let name = identifier(&column.name);
-    let data_type =
-        if let Shape::Scalar(data_type) = &column.column_type.shape { Some(data_type) } else { None };
+fn is_among(column: &str, column_type: &ColumnType, values: &Values) -> String {
+    let name = identifier(column);
+    let data_type = if let Shape::Scalar(data_type) = &column_type.shape { Some(data_type) } else { None };
     let text =
         format!("toString({name}{})", if matches!(data_type, Some(Timestamp(..))) { ", 'UTC'" } else { "" });
     let compare = |sign: &str, end: &String| {
@@ -52,8 +65,8 @@ fn is_among(column: &Column, values: &Values) -> String {
         let is_date = data_type == Some(&Date32) && end.len() == "2024-03-01".len();
         if is_date || data_type.is_some_and(|it| it.is_numeric()) {
             // In this form the server can pass over parts.
-            format!("{name} {sign} accurateCast({value}, {})", literal(unwrapped(&column.column_type.name)))
-        } else if let (Ok(number), true) = (end.parse::<i64>(), column.column_type.is_string()) {
+            format!("{name} {sign} accurateCast({value}, {})", literal(unwrapped(&column_type.name)))
+        } else if let (Ok(number), true) = (end.parse::<i64>(), column_type.is_string()) {
             let by_text = format!("left({text}, {}) {sign} {value}", end.len());
             let otherwise = if starts_with_year(end) { by_text.as_str() } else { "0" };
             format!("ifNull(toInt128OrNull({text}) {sign} {number}, {otherwise})")

@@ -8,7 +8,7 @@ use crate::clickhouse::table::{TableName, key_parts};
 use crate::clickhouse::types::split_type;
 use crate::clickhouse::{Client, identifier, identifiers, literal, mentions};
 use crate::config::Usage;
-use crate::read::same_name;
+use crate::names::same_name;
 
 #[derive(Default)]
 pub struct Shape {
@@ -20,6 +20,7 @@ pub struct Shape {
     pub is_in_replicated_database: bool,
     /// Whether the cluster relies on the table to drop equal blocks.
     pub needs_deduplication: bool,
+    pub refuses_other_writers: bool,
 }
 
 /// Has the server parse the text, so that it is an expression and nothing more.
@@ -65,11 +66,16 @@ pub fn statements(plan: &Plan, shape: &Shape, constraints: &[Constraint], name: 
         settings.push("allow_nullable_key = 1".to_owned());
     }
 
+    let only_loaded = shape.refuses_other_writers.then(|| Constraint::only_loaded_rows(plan.is_roll_up));
     let mut body = format!(
         "(\n    {},\n    {}{}\n)\nENGINE = {}{}MergeTree",
         plan.stored().map(definition).collect::<Vec<_>>().join(",\n    "),
         if plan.is_roll_up { LoadColumn::Counts } else { LoadColumn::Id }.definition(),
-        constraints.iter().map(|it| format!(",\n    CONSTRAINT {}", it.definition())).collect::<String>(),
+        constraints
+            .iter()
+            .chain(&only_loaded)
+            .map(|it| format!(",\n    CONSTRAINT {}", it.definition()))
+            .collect::<String>(),
         if is_replicated { "Replicated" } else { "" },
         if plan.is_roll_up { "Aggregating" } else { "" },
     );

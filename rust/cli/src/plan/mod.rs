@@ -6,6 +6,7 @@ pub mod codec;
 mod columns;
 mod constraint;
 mod day;
+mod day_range;
 mod ddl;
 mod fit;
 mod guessed;
@@ -30,7 +31,8 @@ use crate::clickhouse::Functions;
 use crate::clickhouse::table::{Table, TableColumn};
 use crate::clickhouse::types::ColumnType;
 use crate::config::Mapping;
-use crate::read::{Survey, dates, name_key};
+use crate::names::{is_utc, name_key};
+use crate::read::Survey;
 use crate::warnings::Warnings;
 pub use alter::Alteration;
 use choices::is_among;
@@ -38,6 +40,7 @@ pub use choices::{Choices, Measure, parse_types};
 use columns::{Planner, sketch_role};
 pub use constraint::Constraint;
 pub use day::DayColumns;
+pub use day_range::Choice;
 pub use header::Header;
 pub use load_column::LoadColumn;
 pub use storage::{Storage, names_a_kind, prefix};
@@ -254,7 +257,7 @@ impl Plan {
                 format!("{} {:?} {date_format:?}", column.name, column.fold().map(Precision::bits));
             // Ledgers keep these digests, so a default adds nothing.
             text.extend(decimal_mark.filter(|&it| it != '.'));
-            text.extend(time_zone.map(Tz::name).filter(|it| !dates::is_utc(it)));
+            text.extend(time_zone.map(Tz::name).filter(|it| !is_utc(it)));
             xxhash_rust::xxh3::xxh3_64(text.as_bytes())
         };
         self.stored().map(digest).fold(0, u64::wrapping_add)

@@ -60,6 +60,7 @@ impl Target {
                 shape.cluster.is_none() || client.has_keeper()?,
                 "--cluster makes replicated tables, and this server has no Keeper or ZooKeeper"
             );
+            shape.refuses_other_writers = import.policy.unattended.is_some();
             shape.is_in_replicated_database = client.is_replicated_database(&name.database)?;
             if let Some(cluster) = &shape.cluster {
                 shape.needs_deduplication = client.writes_to_each_replica(cluster)?;

@@ -68,8 +68,3 @@ pub fn has_rules(zone: Tz, year: i32) -> bool {
     let offset = |month| zone.with_ymd_and_hms(2099, month, 1, 12, 0, 0).single().map(|it| it.offset().fix());
     year <= 2099 || offset(1) == offset(7)
 }
-
-pub fn is_utc(zone: &str) -> bool {
-    ["UTC", "UCT", "GMT", "GMT0", "GMT+0", "GMT-0", "Greenwich", "Universal", "Zulu", "Z"]
-        .contains(&zone.trim_start_matches("Etc/"))
-}

@@ -4,9 +4,10 @@ use anyhow::{Result, bail};
 use presto_sketches::SketchView;
 
 use super::records::{Dialect, Record, Records};
-use super::{Hints, Partitions, same_name};
+use super::{Hints, Partitions};
 use crate::cell;
 use crate::config::Escape;
+use crate::names::same_name;
 
 pub const HIVE: u8 = 1;
 const SEPARATORS: [u8; 5] = [HIVE, b'\t', b',', b';', b'|'];
@@ -70,6 +71,10 @@ impl Layout {
                 })
             })
         };
+        if hints.sketches.is_empty() {
+            excess?;
+            return Self::with_no_sketch(&candidates, hints, partitions);
+        }
         if let Some(layout) = header(hints.sketches.len()) {
             return Ok(layout);
         }
@@ -96,6 +101,60 @@ impl Layout {
                 hints.sketches.join(" and ")
             ),
             count => bail!("--columns names {count} field(s), but {found}"),
+        }
+    }
+
+    /// No name is known to be in its header. So the separator is the one that cuts its first rows into equally many
+    /// fields, and the first of those rows must look like names.
+    fn with_no_sketch(
+        candidates: &[(Dialect, Vec<Record>)],
+        hints: Hints<'_>,
+        partitions: &Partitions,
+    ) -> Result<Self> {
+        let tables = candidates.iter().filter_map(|(dialect, records)| {
+            let width = records.iter().rfind(|record| !record.is_blank())?.len();
+            // A title is narrower than the rows below it, or has one value and then empty fields.
+            let is_title =
+                |record: &Record| width > 1 && record.cells().filter(|it| !it.is_empty()).count() <= 1;
+            let start = records
+                .iter()
+                .position(|it| !it.is_blank() && (!is_title(it) || !hints.columns.is_empty()))?;
+            let is_even = records[start..].iter().all(|record| record.is_blank() || record.len() == width);
+            is_even.then_some((*dialect, start, &records[start]))
+        });
+        let (wide, narrow): (Vec<_>, Vec<_>) = tables.partition(|(.., first)| first.len() > 1);
+        let (dialect, start, first) = match (&wide[..], narrow.first()) {
+            ([only], _) => *only,
+            ([], Some(&(dialect, start, first))) if narrow.len() == candidates.len() => {
+                (Dialect { quoting: true, ..dialect }, start, first)
+            }
+            _ => bail!(
+                "its first rows do not show one separator; name a column of sketches, or export it as Parquet"
+            ),
+        };
+        let names = names_in(first);
+        let given = hints.names_of(first.len(), partitions);
+        let is_name = |name: &String| name.starts_with(|c: char| c.is_alphabetic() || c == '_');
+        match given {
+            Some(given) if !given.iter().zip(&names).all(|(a, b)| same_name(a, b)) => {
+                Ok(Self { dialect, names: given, rows_to_skip: 0, quotes_all: false })
+            }
+            None if !hints.columns.is_empty() => {
+                bail!(
+                    "--columns names {} field(s), but the first row has {}",
+                    hints.columns.len(),
+                    first.len()
+                )
+            }
+            None if dialect.separator == HIVE || !names.iter().all(is_name) => {
+                bail!(
+                    "its first row, {names:.12?}, does not look like a header; name its fields with --columns"
+                )
+            }
+            _ => {
+                let quotes_all = first.fields().all(|(_, is_quoted)| is_quoted);
+                Ok(Self { dialect, names, rows_to_skip: start + 1, quotes_all })
+            }
         }
     }
 }

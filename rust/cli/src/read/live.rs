@@ -8,6 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::text::TextRows;
 use super::{Hints, Position, Reader, json_lines, limits};
 use crate::clickhouse::types::{list_of, map_of, split_type};
+use crate::find::presto_sql::split_field;
 use crate::find::spool::{Column, Spool};
 use crate::nested::pair_of;
 
@@ -73,11 +74,7 @@ fn with_names(value: &RawValue, of: &DataType) -> Result<Box<RawValue>> {
 fn whole_type(presto_type: &str) -> DataType {
     let (name, arguments) = split_type(presto_type);
     let field = |(index, text): (usize, &&str)| {
-        let quoted = text.strip_prefix('"').and_then(|rest| rest.split_once("\" "));
-        let bare =
-            text.split_once(' ').filter(|(name, rest)| !name.contains('(') && !rest.starts_with("with "));
-        let (name, of) =
-            quoted.or(bare).map_or((format!("field{index}"), *text), |it| (it.0.replace("\"\"", "\""), it.1));
+        let (name, of) = split_field(text).unwrap_or((format!("field{index}"), text));
         Field::new(name, whole_type(of), true)
     };
     match (name.to_ascii_lowercase().as_str(), arguments.as_slice()) {

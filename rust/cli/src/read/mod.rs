@@ -36,7 +36,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 
 use crate::config::{Escape, Reading, Usage};
 use crate::find::{self, Found, Location};
-pub use crate::names::{name_key, same_name};
+use crate::names::{name_key, same_name};
 pub use column::SourceColumn;
 pub use json_lines::REJECTION_FIELD;
 pub use parquet::INT96;

@@ -15,8 +15,9 @@ use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::read_metadata;
 use prost::Message;
 
-use super::{Hints, Partitions, columnar, dates, limits};
+use super::{Hints, Partitions, columnar, limits};
 use crate::find::{Blob, BlobReader};
+use crate::names::is_utc;
 
 const MAX_DEPTH: usize = 32;
 /// Metadata that is cut here does not decode.
@@ -114,8 +115,7 @@ impl Checked {
                     );
                 }
             }
-            let zone =
-                its.writer_timezone.as_deref().filter(|it| !dates::is_utc(it)).and_then(|it| it.parse().ok());
+            let zone = its.writer_timezone.as_deref().filter(|it| !is_utc(it)).and_then(|it| it.parse().ok());
             zones.extend(zone.filter(|it| !zones.contains(it)));
             stripe_footers.insert(start, codec.encode(&its).into());
             encodings.push(its.columns);

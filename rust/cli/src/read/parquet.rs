@@ -16,8 +16,9 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use super::columnar::{self, guarded};
 use super::pages::Group;
 use super::times::Writer;
-use super::{CHUNK_ROWS, Hints, Partitions, Reader, dates};
+use super::{CHUNK_ROWS, Hints, Partitions, Reader};
 use crate::find::Blob;
+use crate::names::is_utc;
 use crate::nested::map_type;
 
 /// Marks a column of a type that would lose its meaning, with the type's name.
@@ -82,7 +83,7 @@ fn writer(file: &FileMetaData) -> Writer {
         || is_spark_before("3.0");
     let has_int96 = file.schema_descr().columns().iter().any(|it| it.physical_type() == PhysicalType::INT96);
     Writer {
-        int96_zone: value("writer.time.zone").filter(|it| !dates::is_utc(it)).map(String::from),
+        int96_zone: value("writer.time.zone").filter(|it| !is_utc(it)).map(String::from),
         orc_zones: Vec::new(),
         has_older_dates,
         has_older_times: has_older_dates

@@ -9,9 +9,10 @@ use indexmap::IndexMap;
 use indicatif::ProgressBar;
 
 use super::text::{BYTES, LOCAL, NOT_UTF8, NUMBER, QUOTED};
-use super::{Chunk, Hints, Source, SourceColumn, in_turn, limits, name_key, same_name};
+use super::{Chunk, Hints, Source, SourceColumn, in_turn, limits};
 use crate::cell;
 use crate::clickhouse::types::{list_of, map_of};
+use crate::names::{name_key, same_name};
 use crate::warnings::Warnings;
 
 pub struct Survey {

@@ -4,7 +4,7 @@
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-use super::same_name;
+use crate::names::same_name;
 use crate::nested::pair_of;
 
 /// The narrowest type that holds every value of both.

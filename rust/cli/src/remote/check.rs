@@ -43,7 +43,7 @@ pub fn check(
     let values = sketches.iter().map(|(_, sound)| sound.as_str()).collect::<Vec<_>>().join(", ");
     let rows = selection.select(
         &format!(
-            "{} AS _fault, [{}] AS _class, [{values}] AS _sketches, \
+            "{} AS _fault, [{}] AS _class, CAST([{values}], 'Array(String)') AS _sketches, \
              {} AS _presto_day, {} AS _presto_hash, byteSize({}) AS _presto_size",
             selection.fault,
             classes.join(", "),

@@ -12,9 +12,10 @@ use super::WAY_OUT;
 use crate::clickhouse::types::{Abilities, ColumnType, Shape, type_name};
 use crate::clickhouse::{identifier, literal};
 use crate::convert::{Nan, TO_ROUND, values};
+use crate::names::same_name;
 use crate::nested::pair_of;
 use crate::plan::{Column, Kind, Role, Storage, prefix};
-use crate::read::{Source, same_name};
+use crate::read::Source;
 
 /// A column of the table, over the columns of the source.
 pub struct Expression {

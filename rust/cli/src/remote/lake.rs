@@ -10,7 +10,7 @@ use crate::clickhouse::{Client, identifier, mentions};
 use crate::config::{Import, Mapping};
 use crate::find::lake::{Format, Iceberg, Lake, WAY_OUT};
 use crate::find::{Content, Found, copy_to_temporary_file};
-use crate::read::same_name;
+use crate::names::same_name;
 use crate::warnings::Warnings;
 
 /// As a temporary Parquet file. For `--on-server`, only its columns.

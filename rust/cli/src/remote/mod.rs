@@ -19,8 +19,9 @@ use crate::config::Import;
 use crate::convert::{Converter, Findings};
 use crate::find::Location;
 use crate::find::lake::Lake;
+use crate::names::{is_utc, same_name};
 use crate::plan::{Column, Kind, Plan, Role, Storage, Target};
-use crate::read::{INT96, Source, dates, same_name};
+use crate::read::{INT96, Source};
 use crate::warnings::Warnings;
 pub use blocks::{read, scans};
 use function::{Access, reading};
@@ -72,7 +73,7 @@ pub fn check_zones(plan: &Plan) -> Result<()> {
             .map(|it| it.1)
             .filter(|it| matches!(it.shape, Shape::Scalar(DataType::Timestamp(..))));
         let zone = match spelling.time_zone {
-            Some(said) => times.next().map(|_| said.name()).filter(|zone| !dates::is_utc(zone)),
+            Some(said) => times.next().map(|_| said.name()).filter(|zone| !is_utc(zone)),
             None => times.find_map(|it| it.local_zone(spelling.server_zone.as_deref())),
         };
         if let Some(zone) = zone {
@@ -87,7 +88,7 @@ pub fn check_zones(plan: &Plan) -> Result<()> {
 
 fn check_plan(client: &Client, plan: &Plan) -> Result<()> {
     ensure!(
-        client.has_function("prestoHLLCheck")?,
+        plan.columns.iter().all(|it| it.storage().is_none()) || client.has_function("prestoHLLCheck")?,
         "--on-server needs the helper, to validate the sketches; `presto-sketch install-functions` says how"
     );
     if let Some(column) = plan.columns.iter().find(|it| !it.fields.is_empty()) {

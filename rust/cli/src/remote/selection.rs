@@ -9,8 +9,9 @@ use presto_sketches::Parameters;
 
 use super::columns::{self, Expression};
 use crate::clickhouse::{Client, identifier, literal};
+use crate::names::same_name;
 use crate::plan::{Plan, Storage};
-use crate::read::{Source, same_name};
+use crate::read::Source;
 
 pub struct Selection {
     pub segments: Vec<Segment>,

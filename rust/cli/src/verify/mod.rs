@@ -7,7 +7,6 @@
 //! Both sides become [records](record::Record), which are sorted on disk and then totalled by day and key. A table that
 //! keeps its rows as they are is totalled by the server, and only its days that differ are read again by key.
 
-mod days;
 mod mend;
 mod numbers;
 mod query;
@@ -18,21 +17,16 @@ mod sorted;
 mod total;
 mod unions;
 
-use std::time::Instant;
-
 use anyhow::{Context, Result, ensure};
+use presto_sketch_loader::facts::Days;
+use presto_sketch_loader::range::DayRange;
 
 use crate::clickhouse::table::{Table, TableName};
 use crate::clickhouse::{Client, Refusal};
-use crate::config::Verify;
 use crate::destination::{Destination, Unsuitable};
-use crate::find::find;
-use crate::load::recorded_days;
 use crate::opened::Opener;
-use crate::plan::Change;
-use crate::progress::bar;
+use crate::plan::{Change, Choice};
 use crate::warnings::Warnings;
-use days::Choice;
 use query::{Grain, Query};
 pub use report::Report;
 use sides::Sides;
@@ -40,28 +34,16 @@ use sides::Sides;
 /// How many of the days that differ are read again, to name their keys.
 const DAYS_WITH_KEYS: usize = 20;
 
-/// Compares what the table holds with what an import of the source should give.
-pub fn verify(config: &Verify) -> Result<Report> {
-    let (start, warnings, import) = (Instant::now(), Warnings::default(), &config.import);
-    crate::import::check(import)?;
-    let client = Client::connect(&import.server)?;
-    client.check_whole_answers(&[])?;
-    let name = TableName::resolve(&client, import.table.database.as_deref(), &import.table.name)?;
-    let table = Table::describe(&client, &name)?.with_context(|| format!("there is no table {name}"))?;
-    let finding = find(import, client.retry, &bar("Finding", None)?, &warnings)?;
-    let earlier = match Destination::of(&client, &name, table.clone()).and_then(|it| recorded_days(&it)) {
-        Err(error) if error.is::<Unsuitable>() || Refusal::is_for_want_of_rights(&error) => None,
-        days => days?.filter(|days| days.is_stated),
-    };
-    let opener = Opener {
-        client: &client,
-        config: import,
-        name: &name,
-        table: Some(&table),
-        finding: &finding,
-        warnings: &warnings,
-    };
-    let (mut opened, lake) = opener.survey_all(earlier.as_ref())?;
+/// `earlier` is the day that the table's imports have stated.
+pub fn compare(
+    opener: &Opener<'_, '_>,
+    earlier: Option<&Days>,
+    range: Option<&DayRange>,
+    only_source_days: bool,
+) -> Result<Report> {
+    let Opener { client, config, name, table, warnings, .. } = *opener;
+    let table = table.context("the table is gone")?;
+    let (mut opened, lake) = opener.survey_all(earlier)?;
     if let Some(column) = opened.target.plan.stored().find(|it| it.change.is_some()) {
         let what = if column.change == Some(Change::Add) { "has no" } else { "lacks fields of" };
         anyhow::bail!(
@@ -69,33 +51,22 @@ pub fn verify(config: &Verify) -> Result<Report> {
             column.name
         );
     }
-    let query = Query::new(&opened.target.plan, &name, &table)?;
-    let choice = Choice::new(import.policy.days.as_ref(), &opened.target.plan)?;
-    let sides = Sides::new(
-        &client,
-        &caught_up(&client, &name, &table, &warnings)?,
-        &mut opened,
-        lake,
-        &query,
-        &choice,
-    )?;
+    let query = Query::new(&opened.target.plan, name, table)?;
+    let choice = Choice::of_plan(range, &opened.target.plan)?;
+    let sides =
+        Sides::new(client, &caught_up(client, name, table, warnings)?, &mut opened, lake, &query, &choice)?;
 
     let grain = if query.unites { Grain::Row } else { Grain::Day };
-    let (days, rejected) =
-        client.retry.run(|| sides.compare(grain, &choice.condition, config.source_days))?;
-    ensure!(
-        import.policy.days.is_none() || !days.is_empty(),
-        "neither the source nor the table has any of these --days"
-    );
-    let mut report = Report::new(&name, days, rejected);
+    let (days, rejected) = client.retry.run(|| sides.compare(grain, &choice.condition, only_source_days))?;
+    ensure!(range.is_none() || !days.is_empty(), "neither the source nor the table has any of these --days");
+    let mut report = Report::new(name, days, rejected);
     if grain == Grain::Day && !report.differences.is_empty() {
         let names = report.differences.iter().take(DAYS_WITH_KEYS).map(|it| it.day.as_str());
         let condition = format!("{} AND {}", choice.condition, query.days.condition(names));
         report.take_keys(client.retry.run(|| sides.compare(Grain::Row, &condition, false))?.0);
     }
     drop(sides);
-    report.mend = mend::steps(import, &opened.target.plan, &query, &report.differences);
-    (report.warnings, report.seconds) = (warnings.into_list(), start.elapsed().as_secs_f64());
+    report.mend = mend::steps(config, &opened.target.plan, &query, &report.differences);
     Ok(report)
 }
 
@@ -106,7 +77,7 @@ fn caught_up(client: &Client, name: &TableName, table: &Table, warnings: &Warnin
     }
     let client = client.on_one_server()?;
     match Destination::of(&client, name, table.clone()).and_then(|it| it.catch_up_everywhere()) {
-        Err(error) if error.is::<Unsuitable>() || Refusal::is_for_want_of_rights(&error) => {
+        Err(error) if error.is::<Unsuitable>() || Refusal::is_access_denied(&error) => {
             warnings.add(format!(
                 "cannot wait for the replicas, so the newest rows may be reported missing: {error:#}"
             ));

@@ -1,9 +1,11 @@
 //! What `verify` found, as JSON and as text.
 
 use std::fmt;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use indicatif::HumanCount;
+use presto_sketch_loader::stop::StoppedDay;
 use presto_sketch_loader::words::counted;
 use serde::Serialize;
 
@@ -24,8 +26,8 @@ pub struct Report {
     rejected: u64,
     pub(super) differences: Vec<Day>,
     pub(super) mend: Mend,
-    pub(super) warnings: Vec<String>,
-    pub(super) seconds: f64,
+    warnings: Vec<String>,
+    seconds: f64,
 }
 
 #[derive(Default, Serialize)]
@@ -74,6 +76,19 @@ impl Report {
         let equal = days.is_empty() && rejected == 0 && rows > 0;
         let table = format!("{}.{}", table.database, table.table);
         Self { equal, table, days: count, rows, rejected, differences: days, ..Self::default() }
+    }
+
+    pub(crate) fn finish(self, warnings: Vec<String>, time: Duration) -> Self {
+        Self { warnings, seconds: time.as_secs_f64(), ..self }
+    }
+
+    /// Without the days that differ only by other writers' rows.
+    pub(crate) fn loaded_days_that_differ(self) -> Vec<StoppedDay> {
+        let differing =
+            self.differences.into_iter().filter(|day| day.loaded_rows_differ || day.rows_by_others == 0);
+        differing
+            .map(|it| StoppedDay { day: it.day, rows_going: it.table.rows, rows_coming: it.source.rows })
+            .collect()
     }
 
     /// Takes the keys from a closer look at some of its days.

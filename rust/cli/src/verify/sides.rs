@@ -9,7 +9,6 @@ use arrow::compute::{concat_batches, filter_record_batch};
 use indicatif::ProgressBar;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::days::Choice;
 use super::query::{Grain, Query, Sketches};
 use super::record::Record;
 use super::report::Day;
@@ -20,10 +19,11 @@ use crate::clickhouse::types::ColumnType;
 use crate::clickhouse::{Client, identifier};
 use crate::convert::{Converter, values};
 use crate::find::lake::Lake;
+use crate::names::same_name;
 use crate::opened::Opened;
-use crate::plan::{Plan, Role, Storage};
+use crate::plan::{Choice, Plan, Role, Storage};
 use crate::progress::bar;
-use crate::read::{self, Source, same_name};
+use crate::read::{self, Source};
 use crate::remote;
 
 const BATCH_BYTES: usize = 12 << 20;
