@@ -2,7 +2,7 @@
 
 import json
 import random
-from datetime import time
+from datetime import datetime, time
 
 import pyarrow as pa
 import pytest
@@ -120,6 +120,17 @@ def test_a_time_of_day(both, create):
         load(both, *source(table), "--skip", "breaks")
         assert both.value("SELECT opens FROM t") == "08:30:15.250000"
     assert load(both, *source(table), "--key", "id", table="without")["rows"] == 1
+
+
+@pytest.mark.sampled(2)
+def test_the_year_9999(both, create):
+    table = create(one_row(valid_to=datetime(9999, 12, 31, 23, 59, 59)))
+    if is_old(both):
+        assert all("column valid_to: " in refusal(both, *source(table), *route) for route in ROUTES)
+        assert tables(both) == []
+    else:
+        check(both, table)
+        assert both.value("SELECT toString(valid_to) FROM t1") == "9999-12-31 23:59:59.000000"
 
 
 def test_only_a_catalog_knows_its_current_metadata(db, create):

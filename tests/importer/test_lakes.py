@@ -75,9 +75,8 @@ def test_sums_of_a_partition_that_is_loaded_again(each, store, kind):
     load(each, *source, "--key", "dt", "--sum", "id")
     each.raw("ALTER TABLE t DROP PARTITION '2024-03-02'")
     assert load(each, *source, "--key", "dt", "--sum", "id")["rows_removed"] > 0
-    assert load(each, *source, "--key", "dt", "--sum", "id", "--replace", "--force")["days_replaced"] == [
-        "dt=2024-03-02"
-    ]
+    forced = ["--replace", "--replace-by", "dt", "--force", "--days", "2024-03-02"]
+    assert load(each, *source, "--key", "dt", "--sum", "id", *forced)["days_replaced"] == ["dt=2024-03-02"]
     assert each.value("SELECT sum(id) FROM t") == sum(row[3] for row in TRINOS)
 
 

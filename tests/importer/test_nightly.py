@@ -31,7 +31,7 @@ def test_a_table_follows_trinos(cluster, beside, lake, route):
     def night(**expected):
         [root] = folder.glob("t*")
         source = ["--presto-url", trino.url, "--query", f"TABLE {table}"] if route == "query" else [root]
-        source += ["--hll", "hll", *["--on-server"] * route.endswith("server")]
+        source += ["--hll", "hll", "--newest-metadata", *["--on-server"] * route.endswith("server")]
         # Only Hive's folders state a day, and a query must say which days it covers.
         source += ["--replace-by", "dt"] * (route != "hive") + ["--days", "2024-02-28.."] * (route == "query")
         if expected.get("days_replaced"):
@@ -80,6 +80,7 @@ def test_a_table_follows_trinos_new_columns(cluster, beside, lake, route):
     shape += "partitioning" if catalog == "iceberg" else "partitioned_by"
     trino.rows(f"CREATE TABLE {table} WITH ({shape} = ARRAY['dt']) AS {rows.format(10)}")
     source = ["--presto-url", trino.url, "--query", f"TABLE {table}"] if route == "query" else [*folder.glob("t*")]
+    source.append("--newest-metadata")
     load(db, *source, "--hll", "hll")
 
     trino.rows(f"ALTER TABLE {table} ADD COLUMN os varchar")

@@ -2,6 +2,7 @@
 
 import http.server
 import threading
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -146,7 +147,7 @@ def test_another_state_layout_stops_the_import(bare):
     class Altering(http.server.BaseHTTPRequestHandler):
         def do_POST(self):
             sql = self.rfile.read(int(self.headers["Content-Length"])).decode()
-            answer = Client(bare.url).raw(sql, default_format="JSONCompactEachRow" if "JSON" in self.path else "TSV")
+            answer = Client(bare.url).raw(sql, **dict(parse_qsl(urlsplit(self.path).query)))
             self.send_response(200)
             self.end_headers()
             self.wfile.write(answer.replace(b'["03', b'["03F', 1) if "MergeState" in sql else answer)

@@ -219,8 +219,8 @@ def test_thirty_eventful_nights(cluster, db, tmp_path):
         it.person(rename)
 
     def broken_job():
-        it.write(it.newest, keys=1, session=OVERWRITE)
-        it.person(lambda: it.write(it.newest, session=OVERWRITE))
+        it.write(it.newest - 1, keys=1, session=OVERWRITE)
+        it.person(lambda: it.write(it.newest - 1, session=OVERWRITE))
 
     def compaction():
         it.trino.rows(f"ALTER TABLE {it.TABLE} EXECUTE optimize", **{"hive.non_transactional_optimize_enabled": "true"})

@@ -4,6 +4,7 @@ import io
 import json
 import math
 import os
+from datetime import date, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -30,6 +31,42 @@ def parquet(request, tmp_path):
         return [store.put(f"{store.prefix}/f", file.getvalue()), "--hll", "users", "--on-server"]
 
     return write
+
+
+def is_old(db):
+    return db.value("SELECT version()").startswith("25.")
+
+
+def test_the_first_and_the_last_year(both, parquet):
+    last, first = datetime(9999, 12, 31, 23, 59, 59, 999999), datetime(1, 1, 1)
+    within = pa.array([[("k", {"at": [first]})]], pa.map_(pa.string(), pa.struct({"at": pa.list_(pa.timestamp("us"))})))
+    for name, values, text in [
+        ("until", [last], "9999-12-31 23:59:59.999999"),
+        ("early", [datetime(1899, 12, 31, 23, 59, 59, 500000)], "1899-12-31 23:59:59.500000"),
+        ("within", within, "{'k':(['0001-01-01 00:00:00.000000'])}"),
+        ("day", [date(9999, 12, 31)], "9999-12-31"),
+    ]:
+        source = parquet(**{name: values})
+        if is_old(both):
+            assert name in refusal(both, *source, table=name) and tables(both) == []
+        else:
+            load(both, *source, table=name)
+            assert both.value(f"SELECT toString({name}) FROM {name}") == text
+            assert verified(both, *source, table=name)["equal"]
+    load(both, *parquet(at=[datetime(1900, 1, 1), datetime(2299, 12, 31, 23, 59, 59, 999999)]))
+    assert both.value("SELECT toString(max(at)) FROM t") == "2299-12-31 23:59:59.999999"
+
+
+def test_nan_in_the_least_and_the_greatest(both, parquet):
+    values = [math.nan, 2.5, 9.0, math.nan]
+    source = [*parquet(k=[1, 1, 1, 2], low=values, high=values), "--key", "k", "--min", "low", "--max", "high"]
+    if is_old(both):
+        assert "add --types 'low Nullable(Float64)'" in refusal(both, *source) and tables(both) == []
+        source += ["--types", "low Nullable(Float64), high Nullable(Float64)"]
+    load(both, *source)
+    of_only_nan = None if is_old(both) else "nan"
+    assert both.rows("SELECT low, high FROM t FINAL ORDER BY k") == [[2.5, 9], [of_only_nan] * 2]
+    assert verified(both, *source)["equal"]
 
 
 @pytest.mark.sampled(2)

@@ -139,7 +139,7 @@ def test_a_time_with_no_zone(each, tmp_path):
     assert "add --time-zone Asia/Seoul" in refusal(each, *source)
     load(each, *source, "--time-zone", "Asia/Seoul")
     assert stored(each) == ["2024-03-01 15:30:00", "2024-03-02 00:00:00", "2024-03-02 00:30:00"]
-    load(each, *source, "--time-zone", "UTC", "--replace", "--force")
+    load(each, *source, "--time-zone", "UTC", "--replace", "--replace-by", "", "--force", "--days", "all")
     assert stored(each) == ["2024-03-02 00:30:00", "2024-03-02 00:30:00", "2024-03-02 09:00:00"]
 
 

@@ -247,7 +247,7 @@ impl fmt::Display for Summary {
 
 /// Asks one question of each sketch column over the whole table, as far as the server has the functions, or else counts rows.
 fn next_query(plan: &Plan, table: &TableName) -> String {
-    let Functions { is_patched, has_unions, has_states } = plan.functions;
+    let Functions { is_patched, has_unions, has_states, .. } = plan.functions;
     let count = |column: &Column| {
         let Role::Sketch { kind, storage, .. } = column.role else { return None };
         let (prefix, name) = (prefix(kind), identifier(&column.name));

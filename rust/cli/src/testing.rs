@@ -37,6 +37,7 @@ pub fn survey_of(text: &str) -> Survey {
 
 /// For a patched server.
 pub fn plan_of(choices: &Choices, text: &str, table: Option<&Table>) -> anyhow::Result<Plan> {
-    let functions = Functions { is_patched: true, has_unions: true, has_states: true };
+    let functions =
+        Functions { is_patched: true, has_unions: true, has_states: true, ..Functions::default() };
     Plan::new(choices, &survey_of(text), table, functions, &Default::default())
 }

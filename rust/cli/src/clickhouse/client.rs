@@ -11,6 +11,7 @@ use url::Url;
 use super::profile::{self, Profile};
 use super::reply::{self, Reply, Stream, is_signed};
 use super::session::{self, Miss, Session};
+use super::types::Abilities;
 use crate::retry::{Cause, GaveUp, Retry, Transient};
 use crate::{config, http};
 
@@ -56,6 +57,8 @@ pub struct Functions {
     pub has_unions: bool,
     /// Those of SQL alone.
     pub has_states: bool,
+    /// What its own functions and types can do.
+    pub abilities: Abilities,
 }
 
 /// A statement, and the data that it reads.
@@ -286,7 +289,14 @@ impl Client {
             max(name = 'prestoHLLUniqMerge') FROM system.functions WHERE startsWith(name, 'prestoHLLUni')";
         let [is_patched, has_unions, has_states] =
             self.rows::<[u8; 3]>(sql)?.pop().unwrap_or_default().map(|it| it == 1);
-        Ok(Functions { is_patched, has_unions, has_states })
+        Ok(Functions { is_patched, has_unions, has_states, abilities: self.abilities()? })
+    }
+
+    fn abilities(&self) -> Result<Abilities> {
+        let tests = [Abilities::HAS_ALL_DATES, Abilities::HAS_ALL_TIMES, Abilities::SKIPS_NAN].join(", ");
+        let [has_all_dates, has_all_times, skips_nan] =
+            self.rows::<[u8; 3]>(&format!("SELECT {tests}"))?.pop().unwrap_or_default().map(|it| it == 1);
+        Ok(Abilities { has_all_dates, has_all_times, skips_nan })
     }
 
     pub fn has_keeper(&self) -> Result<bool> {

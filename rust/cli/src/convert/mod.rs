@@ -15,7 +15,7 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use presto_sketches::Parameters;
 
-use crate::clickhouse::types::{Abilities, ColumnType};
+use crate::clickhouse::types::ColumnType;
 use crate::names::name_key;
 use crate::nested;
 use crate::plan::{Column, Kind, Plan, Role};
@@ -68,7 +68,7 @@ impl<'a> Converter<'a> {
         let parameters =
             stored.iter().map(|parameters| parameters.map(|it| (it, "the table".to_owned()))).collect();
         let on_server =
-            |column: &Column| ColumnType::on_server(&column.column_type.name, Abilities::default());
+            |column: &Column| ColumnType::on_server(&column.column_type.name, plan.functions.abilities);
         let types = plan.columns.iter().map(on_server).collect();
         Self {
             plan,
@@ -116,7 +116,7 @@ impl<'a> Converter<'a> {
                         ));
                     }
                     let values = values::convert(&cells, to, &column.spelling, is_hive, &mut faults);
-                    match Nan::in_column(column).filter(|_| !Abilities::default().skips_nan) {
+                    match Nan::in_column(column).filter(|_| !self.plan.functions.abilities.skips_nan) {
                         Some(nan) => values.and_then(|values| nan.apply(values, &mut faults)),
                         None => values,
                     }
