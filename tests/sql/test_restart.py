@@ -20,11 +20,19 @@ def roll_up(db):
     db.raw("ALTER TABLE uniques RENAME COLUMN hll TO users, RENAME COLUMN khll TO zips")
 
 
+def moved(db):
+    db.raw(
+        "CREATE TABLE daily ORDER BY dt AS SELECT toDate32('2024-03-01') AS dt, '' AS country, prestoHLL(1) AS users"
+    )
+    db.raw("CREATE TABLE visits ORDER BY dt AS SELECT toDate('2024-04-01') AS dt, 'NL' AS country, 7 AS user_id")
+
+
 # Each section that creates something in ClickHouse, with the tables that it takes for granted.
 SECTIONS = {
     ("official.md", "States"): roll_up,
     ("recipes.md", "Daily uniques from history and live rows"): lambda db: load(db, *EXPORT, table="history"),
     ("recipes.md", "A reidentification and joinability audit"): lambda db: db.raw(PATIENTS),
+    ("moving.md", "Cut over"): moved,
     ("porting.md", "Clients"): lambda db: db.raw(VISITS),
     ("deploy.md", "Moving between official and patched servers"): roll_up,
 }
