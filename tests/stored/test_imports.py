@@ -3,6 +3,7 @@
 Each archive holds a server's files of the tables that its .sql attaches, with their tokens and any ledger.
 """
 
+import json
 import tarfile
 
 import pytest
@@ -78,7 +79,17 @@ def test_a_ledger_remembers_sums(stored):
     assert stored.value("SELECT sum(id) FROM sums") == 100 * sum(range(90))
 
 
+@pytest.mark.parametrize("ledger", ["", "_3"], ids=["format 2", "format 3"])
 @pytest.mark.parametrize(("table", "options"), [("loads", []), ("summed_loads", ["--key", "dt", "--sum", "id"])])
-def test_a_ledger_of_loads_knows_its_file_in_another_place(stored, table, options):
+def test_a_ledger_of_loads_knows_its_file_in_another_place(stored, table, options, ledger):
     """Only the digests in the ledger can show that the deleted day was loaded."""
+    table += ledger
     assert [counts(load(stored, *PARQUET, *options, table=table)) for _ in range(2)] == [(0, 6000, 3000)] * 2
+
+
+def test_a_ledger_keeps_the_settled_date_and_the_last_outcome(stored, tmp_path):
+    head = f'[clickhouse]\nurl = "{stored.url}"\n[presto]\nurl = "{stored.url}"\n'
+    (tmp_path / "s.toml").write_text(f'{head}[[table]]\nname = "synced"\nfrom = "hive.stats.daily"\nday = "dt"\n')
+    status = json.loads(presto_sketch("status", tmp_path / "s.toml", "--json")[0])
+    assert (status["newest_day"], status["settled"], status["last_run"]["status"]) == ("2024-03-10", "2024-03-03", 3)
+    assert "--force" in status["last_run"]["stops"][0]["remedies"][0]["command"]
