@@ -31,6 +31,18 @@ def test_plain_columns(each, tmp_path, options):
     assert_holds_the_export(each)
 
 
+def test_only_some_days(each, tmp_path):
+    each.raw("CREATE TABLE u ORDER BY dt AS SELECT toDate('2024-02-28') + number AS dt, number AS n FROM numbers(5)")
+    for name, options, total in [
+        ("from", ["--partition-by", "dt", "--days", "2024-03-01.."], 2 + 3 + 4),
+        ("named", ["--days", "dt=..2024-02-29,dt=2024-03-03"], 0 + 1 + 4),
+    ]:
+        assert exported(each, tmp_path / name, *options, table="u")["rows"] == 3
+        load(each, tmp_path / name, table=name)
+        assert each.value(f"SELECT sum(n) FROM `{name}`") == total
+    assert "--days" in run("export", *target(each, "u"), "--to", tmp_path / "x", "--days", "2024-03-01", status=2)[1]
+
+
 def test_states(both, db, tmp_path):
     load(both, SOURCE, *BOTH, "--key", "dt", "--sum", "n", table="u")
     assert exported(both, tmp_path, table="u")["rows"] == both.value("SELECT uniqExact(dt) FROM u")
