@@ -12,7 +12,7 @@ from harness import ROOT
 from harness.clickhouse import Server
 from harness.s3 import KEY, SECRET, minio
 
-EARLIER = ROOT / "target/earlier/presto-sketch"
+EARLIER = ROOT / "target/earlier/e3d21e8/presto-sketch"
 
 
 def first_imports(report: Report, server: Server) -> None:
@@ -41,4 +41,4 @@ def first_imports(report: Report, server: Server) -> None:
         ]
         for work, source, rows, options in cases:
             ours, theirs = best_of_three(*(partial(timed, source, rows, options, tool) for tool in (TOOL, EARLIER)))
-            report.within(f"first import: {work}", ours.seconds, "release 0.1.0", theirs.seconds, 1)
+            report.within(f"first import: {work}", ours.seconds, "release 0.2.0", theirs.seconds, 1)

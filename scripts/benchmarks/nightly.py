@@ -100,3 +100,17 @@ def nightly(report: Report, server: Server) -> None:
         report.within(f"ten years by month: {work}", runs[0].seconds, "by day", runs[1].seconds, None)
     months.drop()
     days.drop()
+
+
+def deleting(report: Report, server: Server) -> None:
+    def timed(days: int) -> Run:
+        warehouse = Warehouse(server, "deleting", days + 1, "--partition-by", "dt")
+        for day in range(days):
+            shutil.rmtree(warehouse.path(day).parent)
+        run, status = warehouse.timed("--replace", "--delete", "--force", "--days", "all")
+        check(status == 0 and server.value("SELECT count() FROM deleting") == ROWS_A_DAY, "the days were not deleted")
+        warehouse.drop()
+        return run
+
+    many, few = best_of_three(partial(timed, 1000), partial(timed, 100))
+    report.within("deleting 1,000 daily partitions", many.seconds, "100", few.seconds, 10)
