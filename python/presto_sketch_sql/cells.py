@@ -58,7 +58,9 @@ def _value(cell: Any, of: exp.DataType) -> Any:
     if of.is_type("array", "map", "struct"):
         cell, parts = json.loads(cell) if isinstance(cell, str) else cell, of.expressions
         if of.is_type("map"):
-            return tuple(sorted(((_value(k, parts[0]), _value(v, parts[1])) for k, v in cell.items()), key=_order))
+            return tuple(
+                sorted(((_value(k, parts[0]), _value(v, parts[1])) for k, v in dict(cell).items()), key=_order)
+            )
         items = list(cell.values() if isinstance(cell, dict) else cell)
         types = parts * len(items) if of.is_type("array") else [it.args.get("kind") or it for it in parts]
         return tuple(map(_value, _whole(items, len(types)), types))
@@ -73,7 +75,7 @@ def _value(cell: Any, of: exp.DataType) -> Any:
         return Decimal(cell) if isinstance(cell, str) else cell
     if of.is_type("date", "timestamp", "timestamptz"):
         return _moment(cell)
-    return cell if of.is_type("boolean") else str(cell)
+    return cell in (True, "true", "1") if of.is_type("boolean") else str(cell)
 
 
 def _moment(cell: Any) -> str:

@@ -7,29 +7,26 @@ import time
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from clickhouse_connect.driver.exceptions import ClickHouseError
-from prestodb.exceptions import HttpError, PrestoQueryError
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import TokenType
-from trino.exceptions import Error as TrinoError
-from trino.exceptions import HttpError as TrinoHttpError
 
-from . import cells
+from . import cells, web
+from .clickhouse import Client
 from .dialects import PrestoSketches, translate
 from .engine import Engine
 from .server import Server
 from .target import ENGINES, ROUTES, Target, Untranslatable
 
-FAILURES = (OSError, ValueError, ClickHouseError, HttpError, PrestoQueryError, TrinoError, TrinoHttpError)
+FAILURES = (OSError, ValueError)
 DIFFERENCES_SHOWN = 5
 
 
 def _address(url: str) -> str:
-    if urlsplit(url).scheme not in ("http", "https") or "@" in url:
-        raise argparse.ArgumentTypeError("give an http:// or https:// address, with no user or password in it")
-    return url
+    try:
+        return web.address(url)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -83,7 +80,7 @@ class Statement:
         try:
             if server:
                 server.check(sql)
-        except ClickHouseError as error:
+        except web.ServerError as error:
             raise ValueError(self._pointing(0, f"ClickHouse refuses its translation: {error!s:.600}")) from None
         return sql
 
@@ -111,7 +108,7 @@ def _connect(options: argparse.Namespace, engine: str | None) -> tuple[Target, S
     if not options.url:
         return Target(options.route, engine, options.schema), None
     password = os.environ.get("CLICKHOUSE_PASSWORD", "")
-    server = Server(options.url, options.database, options.user, password, options.ca_file)
+    server = Server(Client(options.url, options.database, options.user, password, options.ca_file))
     if (route := server.route()) is None:
         raise ValueError("the server has none of our functions; run `presto-sketch install-functions`")
     return Target(route, engine, options.schema, server.find_table), server
@@ -148,7 +145,7 @@ def _compare(options: argparse.Namespace) -> int:
         try:
             sql, start = statement.translated(target, server), time.monotonic()
             (columns, theirs), middle = engine.rows(statement.sql), time.monotonic()
-            ours, end = server.rows(sql), time.monotonic()
+            ours, end = server.client.rows(sql)[1], time.monotonic()
             equal, differences = cells.compare(columns, theirs, ours, options.tolerance)
         except FAILURES as error:
             print(f"{statement.place:{width}}  failed: {error}", flush=True)

@@ -1,57 +1,80 @@
-"""Presto and Trino, through their own clients."""
+"""The client protocol of Presto and Trino: POST a statement, then follow `nextUri` page by page."""
 
 import os
+import time
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
-import prestodb
-import requests
+from . import web
 
-import trino
+MAX_REDIRECTS = 5
+MAX_TRIES = 10
+BUSY = (429, 502, 503, 504)
 
 
 class Engine:
     def __init__(
         self, url: str, name: str | None, user: str | None, ca_file: str | None, catalog: str | None, schema: str | None
     ) -> None:
-        address, password, token = urlsplit(url), os.environ.get("PRESTO_PASSWORD"), os.environ.get("PRESTO_TOKEN")
-        if (password or token) and address.scheme != "https":
-            raise ValueError("a password or a token is sent only over HTTPS; give an https:// address as --presto-url")
-        if ca_file:
-            # Both clients are built on requests, where this outranks any other way to name certificates.
-            os.environ["REQUESTS_CA_BUNDLE"] = ca_file
-        self.name = name or _name_of(url)
+        self.url, self.connection = url.rstrip("/"), web.Connection(ca_file)
+        password, token = os.environ.get("PRESTO_PASSWORD"), os.environ.get("PRESTO_TOKEN")
+        # A token names its user, and to claim another would be impersonation.
         user = user or (None if token else "presto-sketch")
-        options: dict[str, Any] = {"host": address.hostname, "http_scheme": address.scheme, "user": user}
-        options |= {
-            "port": address.port or {"https": 443}.get(address.scheme, 80),
-            "catalog": catalog,
-            "schema": schema,
-        }
-        self.connection: Any
-        if self.name == "trino":
-            options["auth"] = trino.auth.BasicAuthentication(user or "", password) if password else None
-            options["auth"] = trino.auth.JWTAuthentication(token) if token else options["auth"]
-            # Values then come as they do from Presto's client. An import shows every time in UTC.
-            options |= {"legacy_primitive_types": True, "timezone": "UTC"}
-            self.connection = trino.dbapi.Connection(**options)
-        else:
-            options["auth"] = prestodb.auth.BasicAuthentication(user, password) if password and not token else None
-            headers = {"X-Presto-Time-Zone": "UTC"} | ({"Authorization": f"Bearer {token}"} if token else {})
-            self.connection = prestodb.dbapi.connect(http_headers=headers, **options)
+        self.authorization = f"Bearer {token}" if token else password and web.basic_authorization(user or "", password)
+        if self.authorization and urlsplit(url).scheme != "https":
+            raise ValueError("a password or a token is sent only over HTTPS; give an https:// address as --presto-url")
+        self.headers: dict[str, str] = {}
+        self.name = name or self._name()
+        headers = {"User": user, "Source": "presto-sketch", "Catalog": catalog, "Schema": schema, "Time-Zone": "UTC"}
+        # Without this Trino rounds timestamps to milliseconds.
+        headers["Client-Capabilities"] = "PARAMETRIC_DATETIME"
+        self.headers = {f"X-{self.name.title()}-{key}": value for key, value in headers.items() if value}
 
     def rows(self, sql: str) -> tuple[list[tuple[str, str]], list[list[Any]]]:
         """Each column's name and type, and the rows."""
-        cursor = self.connection.cursor()
-        cursor.execute(sql)
-        rows = cursor.fetchall()
-        return [(column[0], column[1]) for column in cursor.description], rows
+        page = self._page("POST", f"{self.url}/v1/statement", sql)
+        columns: list[dict[str, Any]] = []
+        rows: list[list[Any]] = []
+        while True:
+            if "error" in page or page.get("stats", {}).get("state") in ("FAILED", "CANCELED"):
+                cause = page.get("error", {}).get("message", "it gave no reason")
+                raise web.ServerError(f"{self.name.title()} fails: {cause}")
+            columns = page.get("columns") or columns
+            rows += page.get("data") or []
+            if not page.get("nextUri"):
+                return [(column["name"], column["type"]) for column in columns], rows
+            page = self._page("GET", page["nextUri"])
 
+    def _name(self) -> str:
+        """Presto's versions start with a zero, and Trino's are whole numbers."""
+        try:
+            version = self._page("GET", f"{self.url}/v1/info").get("nodeVersion", {}).get("version", "")
+        except web.ServerError:
+            version = ""
+        if not version[:1].isdigit():
+            raise ValueError("cannot tell whether --presto-url is Presto or Trino; say which with --engine")
+        return "presto" if version.startswith("0.") else "trino"
 
-def _name_of(url: str) -> str:
-    """Presto's versions start with a zero, and Trino's are whole numbers."""
-    reply = requests.get(f"{url.rstrip('/')}/v1/info", timeout=60)
-    version = reply.json().get("nodeVersion", {}).get("version", "") if reply.ok else ""
-    if not version[:1].isdigit():
-        raise ValueError("cannot tell whether --presto-url is Presto or Trino; say which with --engine")
-    return "presto" if version.startswith("0.") else "trino"
+    def _page(self, method: str, url: str, body: str = "") -> dict[str, Any]:
+        redirects = tries = 0
+        while True:
+            reply = self.connection.send(method, url, self._headers_for(url), body)
+            if reply.status_code in (307, 308) and "Location" in reply.headers and redirects < MAX_REDIRECTS:
+                url = urljoin(url, reply.headers["Location"])
+                redirects += 1
+            elif reply.status_code in BUSY and tries < MAX_TRIES:
+                tries += 1
+                time.sleep(0.1 * tries)
+            elif reply.status_code == 200 and reply.content.startswith(b"{"):
+                return dict(reply.json())
+            else:
+                raise web.ServerError(f"{web.origin(url)} answered {reply.status_code}: {reply.text.strip():.300}")
+
+    def _headers_for(self, url: str) -> dict[str, str]:
+        """A gateway may send us on to another host, which is not given the credentials."""
+        if not self.authorization:
+            return self.headers
+        if urlsplit(url).scheme != "https":
+            raise web.ServerError(f"the server sent us on to {web.origin(url)}, which is not encrypted")
+        is_trusted = urlsplit(url).hostname == urlsplit(self.url).hostname
+        return self.headers | ({"Authorization": self.authorization} if is_trusted else {})

@@ -2,13 +2,11 @@
 
 import functools
 import re
-from collections.abc import Sequence
-from typing import Any
 
-import clickhouse_connect
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from .clickhouse import Client
 from .kinds import KINDS, Sketch
 from .target import Column, Table
 
@@ -17,45 +15,34 @@ PRESTOS = {exp.DType.DATE32: exp.DType.DATE, exp.DType.DATETIME64: exp.DType.TIM
 
 
 class Server:
-    def __init__(self, url: str, database: str | None, user: str | None, password: str, ca_file: str | None) -> None:
-        self.client = clickhouse_connect.get_client(
-            dsn=url,
-            database=database,
-            username=user,
-            password=password,
-            ca_cert=ca_file,
-            # Behind a load balancer, each query may reach another server.
-            autogenerate_session_id=False,
-            send_receive_timeout=24 * 3600,
-        )
+    def __init__(self, client: Client) -> None:
+        self.client = client
         self.find_table = functools.cache(self._find_table)
 
     def route(self) -> str | None:
         sql = "SELECT name, is_aggregate FROM system.functions WHERE name IN ('prestoHLLUnion', 'prestoHLLUniqMerge')"
-        found = {name: is_aggregate for name, is_aggregate in self.client.query(sql).result_rows}
+        found = {name: is_aggregate == "1" for name, is_aggregate in self.client.texts(sql)}
         if "prestoHLLUnion" in found:
             return "patched" if found["prestoHLLUnion"] else "helper"
         return "sql" if found else None
 
     def check(self, sql: str) -> None:
         """Raises the server's error if it cannot analyse the query."""
-        self.client.raw_query(f"EXPLAIN QUERY TREE {sql}")
-
-    def rows(self, sql: str) -> Sequence[Sequence[Any]]:
-        return self.client.query(sql, query_formats={"String": "bytes"}, query_tz="UTC").result_rows
+        self.client.rows(f"EXPLAIN QUERY TREE {sql}")
 
     def _find_table(self, database: str, name: str) -> Table | None:
         """Presto's names have no letter case. Of several that fit, only the one in small letters is taken."""
-        sql = """SELECT database, name, engine, engine_full FROM system.tables WHERE lower(name) = {name:String}
-            AND if({database:String} = '', database = currentDatabase(), lower(database) = {database:String})"""
-        found = self.client.query(sql, {"database": database, "name": name}).result_rows
+        sql = f"""SELECT database, name, engine, engine_full FROM system.tables WHERE lower(name) = {_text(name)}
+            AND if({_text(database)} = '', database = currentDatabase(), lower(database) = {_text(database)})"""
+        found = self.client.texts(sql)
         found = [it for it in found if len(found) == 1 or it[1] == name and database in ("", it[0])]
         if not found:
             return None
         own_database, own_name, engine, definition = found[0]
-        sql = """SELECT name, type, comment FROM system.columns
-            WHERE database = {database:String} AND table = {name:String} AND name != '_load' ORDER BY position"""
-        rows = self.client.query(sql, {"database": own_database, "name": own_name}).result_rows
+        sql = f"""SELECT name, type, comment FROM system.columns
+            WHERE database = {_text(own_database)} AND table = {_text(own_name)}
+            AND name != '_load' ORDER BY position"""
+        rows = self.client.texts(sql)
         is_roll_up = "AggregatingMergeTree" in engine
         if engine == "Distributed":
             shard_database, shard_name = re.findall(r"'((?:[^'\\]|\\.)*)'", definition)[1:3]
@@ -63,6 +50,10 @@ class Server:
             is_roll_up = bool(shard and shard.is_roll_up)
         columns = {row[0].lower(): _column(*row) for row in rows}
         return Table(database and own_database, own_name, columns, is_roll_up)
+
+
+def _text(text: str) -> str:
+    return exp.Literal.string(text).sql("clickhouse")
 
 
 def _column(name: str, type_name: str, comment: str) -> Column:
