@@ -25,7 +25,8 @@ class Engine:
             raise ValueError("a password or a token is sent only over HTTPS; give an https:// address as --presto-url")
         self.headers: dict[str, str] = {}
         self.name = name or self._name()
-        headers = {"User": user, "Source": "presto-sketch", "Catalog": catalog, "Schema": schema, "Time-Zone": "UTC"}
+        # With no time zone the session has the cluster's, as that of an import does.
+        headers = {"User": user, "Source": "presto-sketch", "Catalog": catalog, "Schema": schema}
         # Without this Trino rounds timestamps to milliseconds.
         headers["Client-Capabilities"] = "PARAMETRIC_DATETIME"
         self.headers = {f"X-{self.name.title()}-{key}": value for key, value in headers.items() if value}

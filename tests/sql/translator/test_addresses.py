@@ -110,3 +110,10 @@ def test_an_address_holds_no_password(compare, url):
     with listening() as server:
         error = compare(url.format(urlsplit(server.url).netloc), server.url, status=2)
     assert "address" in error and "hidden" not in error and server.requests == []
+
+
+def test_the_session_keeps_the_clusters_time_zone(certificate, compare):
+    with listening(certificate) as ours, listening(certificate) as theirs:
+        compare(ours.url, theirs.url)
+    names = {name.lower() for _, headers in theirs.requests for name in headers}
+    assert "x-trino-user" in names and "x-trino-time-zone" not in names
