@@ -1,1 +1,1 @@
-"""Translates Presto and Trino queries with sketches for ClickHouse. sqlglot does the rest of the language."""
+"""Translates Presto and Trino queries with sketches for ClickHouse. What is not proven is refused."""

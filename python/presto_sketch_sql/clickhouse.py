@@ -19,14 +19,17 @@ class Client:
             {"Authorization": web.basic_authorization(user or "default", password)} if has_credentials else {}
         )
 
-    def rows(self, sql: str) -> tuple[list[str], list[list[Any]]]:
-        """The columns' names, and the rows. A cell is the bytes of its text, None, or a list of such."""
+    def run(self, sql: str) -> bytes:
         headers = self.headers | {"X-ClickHouse-Format": "TSVWithNamesAndTypes"}
         reply = self.connection.send("POST", self.url, headers, sql, self.parameters)
         if reply.status_code != 200 or "X-ClickHouse-Exception-Code" in reply.headers:
             text = reply.content.decode(errors="replace").strip()
             raise web.ServerError(f"{web.origin(self.url)} answered {reply.status_code}: {text:.600}")
-        lines = [line.split(b"\t") for line in reply.content.split(b"\n")[:-1]]
+        return reply.content
+
+    def rows(self, sql: str) -> tuple[list[str], list[list[Any]]]:
+        """The columns' names, and the rows. A cell is the bytes of its text, None, or a list of such."""
+        lines = [line.split(b"\t") for line in self.run(sql).split(b"\n")[:-1]]
         if len(lines) < 2:
             raise web.ServerError(f"{web.origin(self.url)} does not answer as ClickHouse does")
         names, types, *rows = lines

@@ -5,7 +5,8 @@ import time
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
-from . import web
+from . import web, zones
+from .refusal import Unfit
 
 MAX_REDIRECTS = 5
 MAX_TRIES = 10
@@ -14,7 +15,14 @@ BUSY = (429, 502, 503, 504)
 
 class Engine:
     def __init__(
-        self, url: str, name: str | None, user: str | None, ca_file: str | None, catalog: str | None, schema: str | None
+        self,
+        url: str,
+        name: str | None,
+        user: str | None,
+        ca_file: str | None,
+        catalog: str | None,
+        schema: str | None,
+        zone: str | None = None,
     ) -> None:
         self.url, self.connection = url.rstrip("/"), web.Connection(ca_file)
         password, token = os.environ.get("PRESTO_PASSWORD"), os.environ.get("PRESTO_TOKEN")
@@ -26,7 +34,7 @@ class Engine:
         self.headers: dict[str, str] = {}
         self.name = name or self._name()
         # With no time zone the session has the cluster's, as that of an import does.
-        headers = {"User": user, "Source": "presto-sketch", "Catalog": catalog, "Schema": schema}
+        headers = {"User": user, "Source": "presto-sketch", "Catalog": catalog, "Schema": schema, "Time-Zone": zone}
         # Without this Trino rounds timestamps to milliseconds.
         headers["Client-Capabilities"] = "PARAMETRIC_DATETIME"
         self.headers = {f"X-{self.name.title()}-{key}": value for key, value in headers.items() if value}
@@ -45,6 +53,12 @@ class Engine:
             if not page.get("nextUri"):
                 return [(column["name"], column["type"]) for column in columns], rows
             page = self._page("GET", page["nextUri"])
+
+    def zone(self) -> str:
+        try:
+            return zones.known(self.rows("SELECT current_timezone()")[1][0][0])
+        except Unfit as cause:
+            raise ValueError(f"{cause}; give the cluster's zone another name with --time-zone") from None
 
     def _name(self) -> str:
         """Presto's versions start with a zero, and Trino's are whole numbers."""

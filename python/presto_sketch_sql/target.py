@@ -1,28 +1,24 @@
-"""What a translation knows of the server and of the engine, and how it fails."""
+"""What a translation knows of the server and of the engine."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sqlglot import exp
-from sqlglot.errors import UnsupportedError
+from .datatypes import Type
 
 ROUTES = ("patched", "helper", "sql")
 ENGINES = ("presto", "trino")
-
-
-class Untranslatable(UnsupportedError):
-    """`start` is an offset into the query's text."""
-
-    def __init__(self, node: exp.Expr, cause: str) -> None:
-        super().__init__(cause)
-        starts = [it.meta["start"] for it in node.walk() if "start" in it.meta]
-        self.start: int | None = min(starts, default=None)
+OLDEST = (25, 8)
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    type: exp.DataType
+    type: Type
+    # ClickHouse's type, without Nullable, LowCardinality or SimpleAggregateFunction.
+    held_as: str
+    # How to read `{}` as the type that a translation expects.
+    reading: str = "{}"
+    is_nullable: bool = True
     is_state: bool = False
     # The function of a SimpleAggregateFunction.
     merged_by: str | None = None
@@ -37,21 +33,23 @@ class Table:
     # Empty for the default one.
     database: str
     name: str
-    # By name in small letters.
-    columns: dict[str, Column]
-    is_roll_up: bool
+    # None if there is no server to ask.
+    columns: list[Column] | None
+    is_roll_up: bool = False
 
 
 @dataclass(frozen=True)
 class Target:
     route: str
     engine: str | None = None
-    # Presto's schema whose tables are in ClickHouse's default database.
+    version: tuple[int, int] = OLDEST
+    # The time zone of the engine's sessions.
+    zone: str = "UTC"
+    # The catalog and the schema whose tables are in ClickHouse's default database.
+    catalog: str | None = None
     schema: str | None = None
     # Takes a database, or "", and a name. With none, a sketch column holds bytes, or on the route "sql" states.
     find_table: Callable[[str, str], Table | None] | None = None
-
-    def engine_for(self, node: exp.Expr, what: str) -> str:
-        if self.engine is None:
-            raise Untranslatable(node, f"Presto and Trino differ in {what}; say which with --engine")
-        return self.engine
+    allows_unproven: bool = False
+    # With no `catalog`: for each schema and table, the catalog that the queries so far have named.
+    catalogs_seen: dict[tuple[str, str], str] = field(default_factory=dict)

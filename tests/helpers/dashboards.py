@@ -39,8 +39,8 @@ ROLL_UPS = {"daily": ["--key", "dt,country,device"], "digests": ["--key", "name"
 ROLL_UPS["traffic"] = ["--key", "dt,country,device", "--sum", "n"]
 
 
-def copy_tables(engine, db, roll_ups=False):
-    for table in TABLES:
+def copy_tables(engine, db, roll_ups=False, only=TABLES):
+    for table in only:
         # The importer wants a sketch in every table.
         query = f"SELECT *, CAST(NULL AS varbinary) AS nothing FROM memory.default.{table}"
         flags = ["--hll", "nothing", *SKETCHES.get(table, []), *ROLL_UPS.get(table, []) * roll_ups]
@@ -135,7 +135,7 @@ class Queries:
 
     def joined(self):
         return f"""WITH a AS ({self.by_day()}), b AS ({self.by_day()})
-            SELECT a.dt, b.dt, b.n, cardinality(a.users) - cardinality(b.users)
+            SELECT a.dt, b.dt AS later, b.n, cardinality(a.users) - cardinality(b.users)
             FROM a {self.pick("", "LEFT", "FULL")} JOIN b ON b.dt = date_add('day', {self.pick(1, 7)}, a.dt)"""
 
     def live(self):

@@ -1,0 +1,1 @@
+"""Translates a statement's tree: resolves its names, finds its types, and applies the table."""
