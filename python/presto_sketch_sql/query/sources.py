@@ -59,9 +59,10 @@ class Sources:
                 self._join(join, may_be_missing)
         self.is_one_table &= not select.joins
 
-    def _alias(self, wanted: str, columns: list[str]) -> str:
-        """ClickHouse would take `a.b` for a field of a column or an alias `a`."""
+    def _alias(self, wanted: str, columns: list[str], own_name: str = "") -> str:
+        """ClickHouse would take `a.b` for a field of a column or an alias `a`, and an alias for a table of its name."""
         taken = self.aliases | {*columns} | {it.name for it in self.scope.fields}
+        taken |= self.context.source_names - {own_name}
         alias = wanted if wanted and wanted not in taken and "." not in wanted else self.context.fresh("t")
         self.aliases.add(alias)
         return alias
@@ -109,14 +110,14 @@ class Sources:
         theirs = source.alias or of.lowered[-1]
         if len(of.parts) == 1 and of.lowered[0] in self.named:
             name, draft = self.named[of.lowered[0]]
-            alias = self._alias(theirs, draft.inner_names())
+            alias = self._alias(theirs, draft.inner_names(), name)
             sql, scope = text.identifier(name), Scope(draft.fields(theirs, alias))
         else:
             table = tables.find(of, self.context)
             if not table.database and table.name in self.context.query_names:
                 raise Refusal(f"the table {table.name}", "a WITH query has its name too", of.start)
             self.context.table_names.add(table.name)
-            alias = self._alias(theirs, [it.name for it in table.columns or []])
+            alias = self._alias(theirs, [it.name for it in table.columns or []], "" if table.database else table.name)
             sql, scope = self._table(table, theirs, alias)
         if source.columns:
             if len(source.columns) != len(scope.fields):

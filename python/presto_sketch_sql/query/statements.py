@@ -48,6 +48,7 @@ def translate(source: str, target: Target, start: int = 0, end: int | None = Non
 
 
 def _statement(statement: tree.Statement, context: Context) -> Translation:
+    context.source_names = statement.sources
     draft = Queries(context)(statement.query)
     places = {it.value.sql: place for place, it in enumerate(draft.outputs)}
     order = tuple(places.get(it.value.sql) for it in draft.order)

@@ -2,7 +2,7 @@
 
 from ..refusal import Refusal
 from .expressions import Expressions
-from .tree import Call, Combination, Grouping, Item, Join, Node, Query, Select, Source, Star, Statement, Unnest
+from .tree import Call, Combination, Grouping, Item, Join, Name, Node, Query, Select, Source, Star, Statement, Unnest
 
 # These are not reserved, but where an alias may stand they start a clause.
 CLAUSES = ("limit", "offset", "fetch", "window", "tablesample", "match_recognize")
@@ -14,6 +14,10 @@ def parse(text: str, start: int, end: int) -> Statement:
 
 
 class Queries(Expressions):
+    def __init__(self, text: str, start: int, end: int) -> None:
+        super().__init__(text, start, end)
+        self.sources: set[str] = set()
+
     def statement(self) -> Statement:
         first = self.peek()
         verb = self.take("insert into", "create view", "create or replace view")
@@ -23,7 +27,7 @@ class Queries(Expressions):
         columns = self._columns() if verb == "insert into" and not self.at_query() else []
         if verb.endswith("view"):
             self.expect("as")
-        statement = Statement(first.start, self.query(), verb, table, columns)
+        statement = Statement(first.start, self.query(), verb, table, self.sources, columns)
         if self.peek().kind != "end":
             raise self.unexpected("the end of the statement")
         return statement
@@ -137,6 +141,8 @@ class Queries(Expressions):
             source = Source(start, Unnest(start, values, bool(self.take("with ordinality"))))
         else:
             source = Source(start, self.bracketed(self.query) if self.at("(") else self.name())
+        if isinstance(source.of, Name):
+            self.sources.add(source.of.lowered[-1])
         source.alias = (self._alias() or "").lower()
         source.columns = self._columns() if source.alias else []
         return source

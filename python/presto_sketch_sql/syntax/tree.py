@@ -171,4 +171,6 @@ class Statement(Node):
     query: Query
     verb: str = ""
     table: Name | None = None
+    # The names that follow FROM or JOIN anywhere in it, in small letters.
+    sources: set[str] = field(default_factory=set)
     columns: list[str] = field(default_factory=list)

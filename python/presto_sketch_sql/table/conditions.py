@@ -37,6 +37,15 @@ def with_dates(call: Call, arguments: list[Value]) -> list[Value]:
     return days
 
 
+def _between(call: Call, value: Value, low: Value, high: Value) -> str:
+    sql = f"{value} BETWEEN {low} AND {high}"
+    nulls = " OR ".join(f"isNull({it})" for it in (low, high) if not it.is_never_null)
+    if not nulls or call.is_trino("BETWEEN with a limit that is NULL"):
+        return sql
+    # Presto gives NULL even if the other limit decides.
+    return f"({sql}) OR if({nulls}, NULL, false)"
+
+
 def _equal(call: Call, a: Value, b: Value) -> str:
     """ClickHouse may make an equality the key of a join, where it compares the bits of floats."""
     is_plain = not a.type.is_float or a.constant is not None or b.constant is not None
@@ -50,7 +59,7 @@ for _operator in ("=", "<>", "<", "<=", ">", ">="):
     )
     GROUP.add(_operator, "; ".join(f"unknown, {it} -> boolean" for it in WITH_UNKNOWN), _form, form=_form)
 _form = "{0} BETWEEN {1} AND {2}"
-GROUP.add("between", "T, T, T -> boolean", _form, form=_form)
+GROUP.add("between", "T, T, T -> boolean", _between, form=_form)
 GROUP.add("between", "; ".join(f"unknown, {it}, {it} -> boolean" for it in WITH_UNKNOWN), _form, form=_form)
 GROUP.add("not", "boolean -> boolean", "NOT {0}", form="NOT {0}")
 

@@ -94,6 +94,8 @@ class Context:
     # The names of ClickHouse's tables and of WITH queries, which must not hide each other.
     table_names: set[str] = field(default_factory=set)
     query_names: set[str] = field(default_factory=set)
+    # In small letters, what a table's alias would hide in ClickHouse.
+    source_names: set[str] = field(default_factory=set)
     # For each schema and table, the catalog as it was written, or "".
     catalogs: dict[tuple[str, str], str] = field(default_factory=dict)
 
