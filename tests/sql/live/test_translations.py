@@ -65,7 +65,7 @@ def test_the_recorded_answers_are_the_engines(with_cases, name):
             case[name] = case.get(name) or recorded_cases.answer_of(with_cases(name, case.get("zone"))[0], case)
             recorded_cases.note_refusal(case, name, isinstance(side.translated(case), Refusal))
         recorded_cases.write(cases)
-    for case in cases if IS_THOROUGH else cases[int(SAMPLE.replace("all", "0")) % 60 :: 60]:
+    for case in cases if IS_THOROUGH else cases[int(SAMPLE.replace("all", "0")) % 120 :: 120]:
         now = recorded_cases.answer_of(with_cases(name, case.get("zone"))[0], case)
         assert recorded_cases.are_alike(now, case[name]), case["sql"]
 

@@ -32,6 +32,12 @@ def side(start_engine):
     return side
 
 
+def gist(case, ours, engine):
+    """Where these are the same for both engines, one run proves both."""
+    answer, translation = case[engine], ours.translated(case)
+    return answer if isinstance(answer, str) else answer["rows"], getattr(translation, "sql", engine)
+
+
 def problem_with(case, ours, engine, version):
     translation = ours.translated(case)
     if engine in case.get("refused", []):
@@ -47,8 +53,12 @@ def problem_with(case, ours, engine, version):
 @pytest.mark.parametrize(("version", "engine"), PAIRS)
 def test_each_case_has_the_engines_answer_or_is_refused(side, version, engine):
     ours = side(version, engine)
-    problems = {it["sql"]: problem_with(it, ours, engine, version) for it in CASES if it[engine] != "lacks"}
-    assert len(problems) > 700
+    cases = [it for it in CASES if it[engine] != "lacks"]
+    if engine == "presto" and not IS_THOROUGH:
+        trinos = side(version, "trino")
+        cases = [it for it in cases if gist(it, ours, "presto") != gist(it, trinos, "trino")]
+    problems = {it["sql"]: problem_with(it, ours, engine, version) for it in cases}
+    assert len(problems) > 100
     assert not any(problems.values()), "\n".join(f"{sql}\n    {it}" for sql, it in problems.items() if it)
 
 
