@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import comparing, listing, translating, web, zones
+from . import comparing, config, listing, translating, web, zones
 from .clickhouse import Client
 from .engine import Engine
 from .refusal import Unfit
@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser("list", help="print every construct that is translated, with its types")
     for command in (translate, compare):
         add = command.add_argument
+        add("--config", type=Path, metavar="FILE", help=f"addresses and tables' new names; default: {config.DEFAULT}")
         add("--database", help="ClickHouse's database, if not the user's default")
         add("--user", default=os.environ.get("CLICKHOUSE_USER"), help="the password is in CLICKHOUSE_PASSWORD")
         add("--ca-file", help="PEM certificates to trust for ClickHouse")
@@ -69,13 +70,24 @@ def _parser() -> argparse.ArgumentParser:
 def _options() -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_args()
+    if options.command == "list":
+        return options
+    try:
+        file = config.read(options.config)
+    except ValueError as error:
+        parser.error(str(error))
+    options.new_names = file.new_names
+    for name, value in file.options.items():
+        # --route asks no server.
+        if getattr(options, name) is None and not (name.endswith("url") and getattr(options, "route", None)):
+            setattr(options, name, value)
     if options.command == "compare":
         options.url = options.url or "http://localhost:8123"
         if not options.presto_url:
-            parser.error("compare needs --presto-url")
+            parser.error(f"compare needs --presto-url, or {config.DEFAULT}")
     if options.command == "translate":
         if not options.url and not options.route:
-            parser.error("translate needs --url, or --route")
+            parser.error(f"translate needs --url, --route or {config.DEFAULT}")
         if options.out and not options.files:
             parser.error("--out needs files or a folder")
     return options
@@ -102,6 +114,7 @@ def _translator(options: argparse.Namespace, engine: Engine | None) -> Translato
         zone=options.time_zone or "UTC",
         catalog=options.catalog,
         schema=options.schema,
+        new_names=options.new_names,
         allows_unproven=options.unproven,
     )
     if target.route:

@@ -50,6 +50,8 @@ class Target:
     schema: str | None = None
     # Takes a database, or "", and a name. With none, a sketch column holds bytes, or on the route "sql" states.
     find_table: Callable[[str, str], Table | None] | None = None
+    # ClickHouse's name for each catalog, schema and table that `presto-sketch.toml` has.
+    new_names: dict[tuple[str, ...], str] = field(default_factory=dict)
     allows_unproven: bool = False
     # With no `catalog`: for each schema and table, the catalog that the queries so far have named.
     catalogs_seen: dict[tuple[str, str], str] = field(default_factory=dict)

@@ -48,7 +48,7 @@ def translate(source: str, target: Target, start: int = 0, end: int | None = Non
 
 
 def _statement(statement: tree.Statement, context: Context) -> Translation:
-    context.source_names = statement.sources
+    context.source_names = statement.sources | {it.lower() for it in context.target.new_names.values()}
     draft = Queries(context)(statement.query)
     places = {it.value.sql: place for place, it in enumerate(draft.outputs)}
     order = tuple(places.get(it.value.sql) for it in draft.order)

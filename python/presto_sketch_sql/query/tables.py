@@ -4,7 +4,7 @@ from .. import text
 from ..refusal import Refusal
 from ..syntax.tree import Name
 from ..table.entry import Context
-from ..target import Table
+from ..target import Table, Target
 
 
 def locate(name: Name, context: Context) -> tuple[str, str]:
@@ -13,7 +13,13 @@ def locate(name: Name, context: Context) -> tuple[str, str]:
     if len(name.parts) > 3:
         raise Refusal(".".join(name.parts), "a table's name has at most three parts", name.start)
     catalog, schema, table = ["", "", *name.lowered][-3:]
+    if new_name := _new_name(name, target):
+        return "", new_name
     database = "" if schema == (target.schema or "").lower() else schema
+    for source, new_name in target.new_names.items():
+        if not database and new_name.lower() == table:
+            cause = f"ClickHouse's {new_name} is from {'.'.join(source)}"
+            raise Refusal(f"the table {'.'.join(name.parts)}", cause, name.start)
     if target.catalog and catalog not in ("", target.catalog.lower()):
         cause = f"ClickHouse has no catalogs, and its tables are those of {target.catalog}"
         raise Refusal(f"a table in the catalog {catalog}", cause, name.start)
@@ -24,6 +30,17 @@ def locate(name: Name, context: Context) -> tuple[str, str]:
             cause = f"{table} may be two tables; say with --catalog whose tables ClickHouse has"
             raise Refusal("a table of one name in two catalogs", cause, name.start)
     return database, table
+
+
+def _new_name(name: Name, target: Target) -> str | None:
+    """A part that neither the query nor the session gives may be anything, as long as only one table fits."""
+    session = [(it or "").lower() for it in (target.catalog, target.schema)]
+    parts = [*session[: 3 - len(name.parts)], *name.lowered]
+    fitting = [it for it in target.new_names if all(part in ("", own) for part, own in zip(parts, it, strict=True))]
+    if fitting[1:]:
+        cause = f"it may be {' or '.join('.'.join(it) for it in fitting)}; give --catalog and --schema"
+        raise Refusal(f"the table {'.'.join(name.parts)}", cause, name.start)
+    return target.new_names[fitting[0]] if fitting else None
 
 
 def find(name: Name, context: Context) -> Table:

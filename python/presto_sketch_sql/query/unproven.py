@@ -9,6 +9,7 @@ from ..syntax import tree
 from ..table import BY_NAME
 from ..table.entry import Call, Context
 from ..values import Value
+from . import tables
 
 if TYPE_CHECKING:
     from sqlglot import exp
@@ -64,12 +65,23 @@ def statement(refusal: Refusal, sql: str, context: Context) -> tuple[str, bool]:
     if not isinstance(query, exp.Query) or sketchy & {*re.findall(r"(\w+)\s*\(", sql.lower())}:
         raise refusal from None
     for table in query.find_all(exp.Table):
-        if table.db.lower() == (context.target.schema or "").lower():
+        if any(source[-1] == table.name.lower() for source in context.target.new_names):
+            _rename(table, refusal, context)
+        elif table.db.lower() == (context.target.schema or "").lower():
             table.set("db", None)
             table.set("catalog", None)
     whole = Refusal(f"{refusal.subject}, and so the whole query,", refusal.cause, refusal.start)
     context.unproven = {whole.start: whole}
     return _spelled(query, refusal), bool(query.args.get("order"))
+
+
+def _rename(table: "exp.Table", refusal: Refusal, context: Context) -> None:
+    from sqlglot import exp
+
+    if any(it.alias.lower() == table.name.lower() for it in table.root().find_all(exp.CTE)):
+        raise refusal from None
+    database, name = tables.locate(tree.Name(refusal.start or 0, [it.name for it in table.parts]), context)
+    table.replace(exp.table_(name, db=database or None, alias=table.alias_or_name))
 
 
 def _read(sql: str, refusal: Refusal) -> "exp.Expr":

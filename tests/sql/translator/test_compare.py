@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import re
 import threading
 
 import pytest
@@ -47,7 +48,13 @@ CASES = [
 
 
 class Coordinator(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"nodeVersion": {"version": "434"}}')
+
     def do_POST(self):
+        self.server.session = [self.headers[f"X-Trino-{it}"] for it in ("User", "Catalog", "Schema")]
         sql = self.rfile.read(int(self.headers["Content-Length"])).decode()
         self.server.asked.append(sql)
         columns, rows = ({"zone": TEXT}, [["Asia/Tokyo"]]) if "current_timezone" in sql else self.server.answers.pop(0)
@@ -61,20 +68,25 @@ class Coordinator(http.server.BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def compare(db, tmp_path):
+def coordinator():
     with http.server.HTTPServer(("127.0.0.1", 0), Coordinator) as server:
-
-        def compare(cases, *options, status):
-            server.asked, server.answers = [], [(columns, rows) for _, columns, rows, _ in cases if columns]
-            (tmp_path / "all.sql").write_text(";\n".join(sql for sql, *_ in cases))
-            addresses = ["--url", db.url, "--presto-url", f"http://127.0.0.1:{server.server_port}", "--engine=trino"]
-            report, _ = presto_sketch_sql("compare", tmp_path, *addresses, *options, status=status)
-            assert all(sql.startswith("SELECT") for sql in server.asked)
-            return report
-
+        server.url, server.asked, server.answers = f"http://127.0.0.1:{server.server_port}", [], []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield compare
+        yield server
         server.shutdown()
+
+
+@pytest.fixture
+def compare(db, coordinator, tmp_path):
+    def compare(cases, *options, status):
+        coordinator.answers = [(columns, rows) for _, columns, rows, _ in cases if columns]
+        (tmp_path / "all.sql").write_text(";\n".join(sql for sql, *_ in cases))
+        addresses = ["--url", db.url, "--presto-url", coordinator.url]
+        report, _ = presto_sketch_sql("compare", tmp_path, *addresses, *options, status=status)
+        assert all(sql.startswith("SELECT") for sql in coordinator.asked)
+        return report
+
+    return compare
 
 
 def test_names_order_emptiness_and_tolerance(compare):
@@ -84,6 +96,51 @@ def test_names_order_emptiness_and_tolerance(compare):
     assert (report["passed"], report["time_zone"]) == (False, "Asia/Tokyo")
     [name] = report["queries"][1]["differences"]
     assert name == {"column": "the name of column 1", "presto": "Users", "clickhouse": "users", "row": ""}
+
+
+def test_the_file_of_sync_stands_for_every_flag(db, coordinator, tmp_path, monkeypatch):
+    db.raw("CREATE TABLE Hive_daily ENGINE = Memory AS SELECT 1 AS n")
+    db.raw("CREATE TABLE daily ENGINE = Memory AS SELECT 2 AS n")
+    db.raw("CREATE TABLE files ENGINE = Memory AS SELECT 3 AS n")
+    file = f"""clickhouse = {{ url = "{db.url}", user = "default", database = "{db.settings["database"]}" }}
+        presto = {{ url = "{coordinator.url}", user = "ann", catalog = "hive", schema = "stats" }}
+        table = [
+            {{ name = "Hive_daily", from = "hive.stats.daily", day = "dt", hll = ["users"] }},
+            {{ name = "daily", from = 'lake."my.Stats".daily' }},
+            {{ name = "files", source = "lake/files" }},
+        ]"""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "presto-sketch.toml").write_text(file)
+    sql = """SELECT daily.n, b.n AS b, c.n AS c, hour(from_unixtime(0)) AS h
+        FROM daily, LAKE."my.stats".daily b, hive.stats.files c"""
+    assert db.rows(presto_sketch_sql("translate", stdin=sql)[0].rstrip(";\n")) == [[1, 2, 3, 9]]
+    (tmp_path / "one.sql").write_text(sql)
+    coordinator.answers.append((dict.fromkeys("nbch", BIGINT), [[1, 2, 3, 9]]))
+    assert "4 cells are equal" in presto_sketch_sql("compare", "one.sql")[0]
+    assert coordinator.session == ["ann", "hive", "stats"]
+    loose = presto_sketch_sql("translate", "--unproven", stdin="SELECT daily.n FROM daily INTERSECT ALL SELECT 1")[0]
+    assert db.rows(loose.rstrip(";\n")) == [[1]]
+
+    (tmp_path / "presto-sketch.toml").rename("other.toml")
+    offline = ["translate", "--config=other.toml", "--route=sql"]
+    assert "FROM Hive_daily" in presto_sketch_sql(*offline, stdin="SELECT n FROM stats.daily")[0]
+    error = presto_sketch_sql(*offline, "--schema=old", stdin="SELECT n FROM daily", status=1)[1]
+    assert "ClickHouse's daily is from lake.my.stats.daily" in error
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[clickhouse]\nurl = ", "line 2|end of document"),
+        ("[clickhouse]\nurl = 'http://me:hidden@localhost'", "must not hold a user or a password"),
+        ("[[table]]\nname = 'a'\nfrom = 'daily'", "is not catalog.schema.table"),
+        ("[table]\nname = 'a'", "as the section"),
+    ],
+)
+def test_a_wrong_file_is_wrong_usage(tmp_path, text, message):
+    (tmp_path / "wrong.toml").write_text(text)
+    error = presto_sketch_sql("translate", "--route=sql", "--config", tmp_path / "wrong.toml", status=2)[1]
+    assert re.search(f"wrong.toml: .*({message})", error) and "hidden" not in error
 
 
 def test_an_empty_answer_passes_only_when_asked(compare):
