@@ -203,7 +203,8 @@ def test_columns_that_change_and_the_least_and_greatest(both, db, store):
     source = [f"s3://lake/{store.prefix}", "--hll", "hll", ON]
     load(both, *source)
     put(db, store, "day=3/f", "SELECT 1 AS k, number AS low, number AS high, '' AS hll FROM numbers(5, 3)")
-    assert counts(load(both, *source, "--add-columns")) == (3, 2, 0)
+    assert "lack the column d, p" in refusal(both, *source, "--add-columns")
+    assert counts(load(both, *source, "--add-columns", "--force", "--days", "all")) == (3, 2, 0)
     rows = both.rows("SELECT p.a, p.b, toString(d), low FROM t ORDER BY day, low LIMIT 2")
     assert rows == [[1, None, "1.5", None], [300, "x", "10.25", None]]
     source[0] += "/day=3"

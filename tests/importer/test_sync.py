@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from cli import dated, ids, load, presto_sketch, refusal, run_advised, write_csv
+from cli import dated, ids, load, presto_sketch, refusal, run_advised, stops, write_csv
 from engines import fresh_database
 from harness.clickhouse import QueryError, free_ports
 from relay import Relay
@@ -86,6 +86,36 @@ def test_a_value_that_was_changed_fails_every_night_until_it_is_repaired(db, tmp
         assert stop["causes"] == [{"cause": "table_differs"}]
     run_advised(stop["remedies"][0]["command"])
     assert run("sync", file)["t"]["status"] == 0 and ids(db) == [1, 2]
+
+
+def test_all_verifies_files_that_have_not_changed_and_names_the_days_that_it_keeps(db, tmp_path):
+    file = settings(tmp_path, db, entry("t"))
+    write(tmp_path / "t", {1: [1], 2: [2], 3: [3], 4: [4]})
+    run("sync", file)
+    shutil.rmtree(tmp_path / "t/dt=2024-03-01")
+    write(tmp_path / "t", {2: []})
+    kept = "the table keeps days that are older than any that the source has: "
+    assert f"{kept}dt=2024-03-02" in run("sync", file)["t"]["warnings"]
+    db.raw("ALTER TABLE t UPDATE id = 9 WHERE id = 3", mutations_sync=1)
+    result = run("sync", file, "--all", status=3)["t"]
+    assert f"{kept}dt=2024-03-01, dt=2024-03-02" in result["warnings"]
+    run_advised(result["stops"][0]["remedies"][0]["command"])
+    assert run("sync", file, "--all")["t"]["status"] == 0 and ids(db) == [1, 2, 3, 4]
+
+
+def test_a_source_that_was_copied_to_a_new_place(db, tmp_path):
+    write(tmp_path / "old", {1: [1], 2: [2]})
+    write(tmp_path / "t", {1: [1], 2: [20]})
+    for table in "t", "u":
+        load(db, tmp_path / "old", "--hll", "hll", table=table)
+    [stop] = stops(db, tmp_path / "t", "--hll", "hll", "--replace", table="u")
+    run_advised(stop["remedies"][0]["command"])
+    assert ids(db, "u") == [1, 2, 20]
+
+    write(tmp_path / "elsewhere", {1: [10]})
+    load(db, tmp_path / "elsewhere", "--hll", "hll", "--append")
+    run("sync", settings(tmp_path, db, entry("t")))
+    assert ids(db) == [1, 20]
 
 
 def test_each_exit_status(db, tmp_path):

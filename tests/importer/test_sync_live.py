@@ -121,6 +121,21 @@ def test_a_source_with_no_rows_or_a_null_day(cluster, db, tmp_path):
     assert results[0]["stops"][0]["causes"] == [{"cause": "no_rows"}] and "NULL" in results[1]["error"]
 
 
+def test_the_first_days_of_the_window_leave_the_source(cluster, db, tmp_path):
+    def night(days, *flags):
+        query = f"SELECT date_add('day', n, {day(0)}) AS dt, n FROM UNNEST(ARRAY{days}) t (n)"
+        [result] = sync(settings(tmp_path, db, cluster.trino, f"name = 't'\nday = 'dt'\nquery = \"{query}\""), *flags)
+        return [n for [n] in db.rows("SELECT n FROM t ORDER BY n")], len(result["warnings"])
+
+    night([*range(10)])
+    # The source has older days, so this is no retention.
+    assert night([0, 1, 2, *range(5, 12)]) == ([0, 1, 2, *range(5, 12)], 0)
+    assert night([0, 2, *range(5, 12)], "--days", "2024-01-21..2024-01-26") == ([0, 2, *range(5, 12)], 0)
+    # This may be.
+    assert night([*range(7, 14)]) == ([0, 2, *range(5, 14)], 1)
+    assert night([*range(7, 15)]) == ([0, 2, *range(5, 15)], 0)
+
+
 class Warehouse:
     """A Hive table in Trino, which a plain table and a roll-up follow."""
 

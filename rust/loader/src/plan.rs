@@ -62,6 +62,8 @@ pub enum Step {
 }
 
 pub struct Verification {
+    /// Whether a day was kept only because the source's oldest day is not known.
+    pub needs_oldest: bool,
     pub days: BTreeSet<String>,
     /// What would replace a day that differs.
     pub repair: Policy,

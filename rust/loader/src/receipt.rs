@@ -30,6 +30,8 @@ pub struct Receipt {
     pub warnings: Vec<String>,
     /// For `sync`: the date before which every day is now settled.
     pub settled: Option<NaiveDate>,
+    /// For `sync`: see `Loaded`.
+    pub needs_oldest: bool,
     pub is_unrecorded: bool,
     pub has_written: bool,
     /// One for each try.
@@ -79,7 +81,9 @@ impl Receipt {
             match step {
                 Step::Ddl(ddl) if !self.ddl.contains(ddl) => self.ddl.push(ddl.clone()),
                 Step::AddUnrecorded(_) => self.is_unrecorded = true,
-                Step::Verify(verification) => self.settled = verification.settled,
+                Step::Verify(verification) => {
+                    (self.settled, self.needs_oldest) = (verification.settled, verification.needs_oldest);
+                }
                 _ => {}
             }
         }

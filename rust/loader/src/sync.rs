@@ -6,6 +6,7 @@ use anyhow::Result;
 use chrono::{Datelike, Days, NaiveDate};
 
 use crate::range::DayRange;
+use crate::receipt::Receipt;
 
 /// What makes a run one of `sync`: a day that stops holds back no other, days older than the source's first are kept,
 /// and the days that were read are verified.
@@ -13,6 +14,8 @@ use crate::range::DayRange;
 pub struct Unattended {
     /// The source's oldest day, if the window does not show it.
     pub oldest: Option<NaiveDate>,
+    /// Whether to verify the days of files that have not changed, too.
+    pub is_all: bool,
     /// `None` leaves the settled date where it is.
     pub settling: Option<Settling>,
 }
@@ -46,6 +49,18 @@ pub struct Loaded {
     pub settled: Option<NaiveDate>,
     /// Whether it stopped as a whole, so that later windows would too.
     pub is_held_back: bool,
+    /// Whether the window's first days are gone, and only the source's oldest day can tell retention from a deletion.
+    pub needs_oldest: bool,
+}
+
+impl Loaded {
+    pub fn of(receipt: &Receipt) -> Self {
+        Self {
+            settled: receipt.settled,
+            is_held_back: receipt.is_held_back(),
+            needs_oldest: receipt.needs_oldest,
+        }
+    }
 }
 
 /// One table, and the query that it follows.
@@ -55,6 +70,10 @@ pub trait Follower {
 
     /// In order.
     fn months(&mut self) -> Result<Vec<Month>>;
+
+    fn oldest(&mut self) -> Result<Option<NaiveDate>> {
+        Ok(self.months()?.first().map(|month| month.0))
+    }
 
     fn load(&mut self, window: Window, unattended: Unattended) -> Result<Loaded>;
 }
@@ -80,8 +99,12 @@ pub fn follow(follower: &mut impl Follower, schedule: Schedule, is_all: bool) ->
     for _ in 0..2 {
         let Some(first) = settled else { return load_history(follower, schedule) };
         let window = Window { first, last: None };
-        let loaded = follower
-            .load(window, Unattended { oldest: None, settling: Some(Settling { window, schedule }) })?;
+        let settling = Some(Settling { window, schedule });
+        let mut loaded = follower.load(window, Unattended { settling, ..Unattended::default() })?;
+        if loaded.needs_oldest {
+            let oldest = follower.oldest()?;
+            loaded = follower.load(window, Unattended { oldest, settling, is_all })?;
+        }
         if loaded.is_held_back || loaded.settled.is_some_and(|date| date >= first) {
             break;
         }
@@ -101,7 +124,8 @@ fn load_history(follower: &mut impl Follower, schedule: Schedule) -> Result<()> 
     let starts: Vec<NaiveDate> = [oldest].into_iter().chain(starts).collect();
     for (index, &first) in starts.iter().enumerate() {
         let window = Window { first, last: starts.get(index + 1).and_then(NaiveDate::pred_opt) };
-        let unattended = Unattended { oldest: Some(oldest), settling: Some(Settling { window, schedule }) };
+        let unattended =
+            Unattended { oldest: Some(oldest), settling: Some(Settling { window, schedule }), is_all: true };
         if follower.load(window, unattended)?.is_held_back {
             break;
         }

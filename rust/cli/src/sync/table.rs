@@ -27,6 +27,8 @@ struct Syncer<'a> {
     is_dry_run: bool,
     warnings: &'a Warnings,
     outcome: &'a mut Outcome,
+    /// Whether the last window had no end. Any later one covers its days again.
+    has_reached_end: bool,
 }
 
 pub fn sync(client: &Client, config: &Sync, synced: &SyncedTable) -> Outcome {
@@ -39,8 +41,15 @@ pub fn sync(client: &Client, config: &Sync, synced: &SyncedTable) -> Outcome {
         Err(error) => return Outcome::of_error(&table.name, &error),
     };
     let is_dry_run = config.is_dry_run;
-    let mut syncer =
-        Syncer { client, synced, name: name.clone(), is_dry_run, warnings: &warnings, outcome: &mut outcome };
+    let mut syncer = Syncer {
+        client,
+        synced,
+        name: name.clone(),
+        is_dry_run,
+        warnings: &warnings,
+        outcome: &mut outcome,
+        has_reached_end: false,
+    };
     match syncer.run(config) {
         Err(error) => outcome.fail(&error),
         Ok(()) if !outcome.stops.is_empty() => outcome.status = Verdict::NeedsPerson,
@@ -107,13 +116,17 @@ impl Syncer<'_> {
                 sync::follow(self, Schedule { last: *last, today: today() }, config.is_all)?;
             }
             (Input::Query(_), Some(_), Some(days)) => {
-                _ = self.load(window_of(days)?, Unattended::default())?
+                let (window, oldest) = (window_of(days)?, self.oldest()?);
+                self.load(window, Unattended { oldest, ..Unattended::default() })?;
             }
             (Input::Query(query), None, _) => {
                 self.run_loader(Some(&query.sql), Some(DayRange::All), Unattended::default())?;
             }
             (Input::Paths(_), _, days) => {
-                self.run_loader(None, days.clone().filter(|_| day.is_some()), Unattended::default())?;
+                let is_all = config.is_all || days.is_some();
+                // The source is complete, so rows that came from other paths do not stay beside its own.
+                let days = days.clone().filter(|_| day.is_some()).unwrap_or(DayRange::All);
+                self.run_loader(None, Some(days), Unattended { is_all, ..Unattended::default() })?;
             }
         }
         if let Some(table) = Table::describe(self.client, &self.name)? {
@@ -146,7 +159,7 @@ impl Syncer<'_> {
         let ran =
             import::check(&import).and_then(|()| tries.run(self.client, &import, &self.name, self.warnings));
         let receipt = tries.receipt;
-        let loaded = Loaded { settled: receipt.settled, is_held_back: receipt.is_held_back() };
+        let loaded = Loaded::of(&receipt);
         ran?;
         self.add(&import, receipt);
         Ok(loaded)
@@ -205,6 +218,13 @@ impl Follower for Syncer<'_> {
     }
 
     fn load(&mut self, window: Window, unattended: Unattended) -> Result<Loaded> {
+        if std::mem::replace(&mut self.has_reached_end, window.last.is_none()) {
+            self.outcome.stops.clear();
+            if self.is_dry_run {
+                *self.outcome =
+                    Outcome { table: self.outcome.table.clone(), dry_run: true, ..Outcome::default() };
+            }
+        }
         let (query, day) = self.source()?;
         let first = window.first;
         let is_inside = match window.last {

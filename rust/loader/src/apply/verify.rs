@@ -11,7 +11,7 @@ use crate::stop::{Cause, Remedy, Stop, StoppedDay};
 use crate::words::first_few;
 
 pub fn verify(world: &impl Commands, progress: &mut Progress<'_>, verification: &Verification) -> Result<()> {
-    let Verification { days, repair, settled } = verification;
+    let Verification { days, repair, settled, .. } = verification;
     let columns = &progress.facts.rows.columns;
     let mut differing =
         if days.is_empty() { Vec::new() } else { world.verify(&DayRange::of_days(columns, days))? };

@@ -135,7 +135,9 @@ fn remedies(
     let uncovered: BTreeSet<String> = cases.iter().flat_map(|case| &case.change.uncovered).cloned().collect();
     if cases.iter().all(|case| !case.change.uncovered.is_empty()) && situation.can_name(&uncovered)? {
         let purpose = situation.on_condition("to replace them from their other files too");
-        remedies.push(Remedy { paths: fewest_paths(&uncovered), ..Remedy::new(purpose, removing.clone()) });
+        // Those paths may hold copies of other days too.
+        let only_these = Policy { days: these_days.clone(), ..removing.clone() };
+        remedies.push(Remedy { paths: fewest_paths(&uncovered), ..Remedy::new(purpose, only_these) });
     }
     let has_other_parts = cases.iter().any(|case| !case.change.elsewhere.is_empty());
     let alone = Policy { days: these_days, delete: loses_a_part || has_other_parts, ..removing };

@@ -382,18 +382,15 @@ fn warnings(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Vec<String> {
         short.map(|ruling| &ruling.case.day).collect(),
     );
     let kept = with(&[Verdict::Leave, Verdict::Add, Verdict::Append]).filter(|it| it.case.standing.held > 0);
-    let kept = kept.flat_map(|ruling| &ruling.case.change.left).collect();
-    match (&policy.unattended, &policy.days) {
-        (None, _) => name_days(
-            "the table keeps days that have left the source, unless you add --replace --delete",
-            kept,
-        ),
-        (Some(_), Some(_)) => {
-            name_days("the table keeps days that are older than any that the source gave", kept)
-        }
-        // The range of a folder or a lake starts at its first day.
-        (Some(_), None) => {}
-    }
+    let kept = kept
+        .filter(|it| policy.unattended.is_none() || super::unattended::names_kept_day(situation, it.case));
+    name_days(
+        match policy.unattended {
+            None => "the table keeps days that have left the source, unless you add --replace --delete",
+            Some(_) => "the table keeps days that are older than any that the source has",
+        },
+        kept.flat_map(|ruling| &ruling.case.change.left).collect(),
+    );
     name_days(
         "an INSERT of a run that was cut off arrived late, and its rows are taken out",
         records.late.iter().map(|arrival| &arrival.day).collect(),

@@ -38,16 +38,37 @@ pub(super) fn first_removable_day(policy: &Policy, cases: &[Case]) -> Option<Nai
 }
 
 fn source_dates<'a>(cases: impl IntoIterator<Item = &'a Case>) -> impl Iterator<Item = NaiveDate> {
-    let in_source = cases.into_iter().filter(|case| case.is_in_range && !case.change.shares.is_empty());
+    let in_source = cases.into_iter().filter(|case| !case.change.shares.is_empty());
     in_source.filter_map(|case| day::date(&case.day))
+}
+
+/// Whether a night's window starts with this day, which the source lacks. It must not settle until the cause is known.
+fn awaits_oldest(policy: &Policy, case: &Case) -> bool {
+    let is_unknown =
+        policy.unattended.as_ref().is_some_and(|it| it.settling.is_some() && it.oldest.is_none());
+    is_unknown
+        && case.is_in_range
+        && case.is_retained
+        && case.standing.held > 0
+        && !case.change.left.is_empty()
+}
+
+/// Whether to say that a day older than the source is kept. A folder would otherwise say so every night.
+pub(super) fn names_kept_day(Situation { facts, policy, .. }: &Situation<'_>, case: &Case) -> bool {
+    let is_asked_for = policy.unattended.as_ref().is_some_and(|it| it.is_all || it.oldest.is_some());
+    let has_just_gone = case.change.recorded.iter().any(|path| facts.scans.contains_key(path));
+    !awaits_oldest(policy, case) && (is_asked_for || has_just_gone)
 }
 
 /// The last step.
 pub(super) fn verification(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Option<Step> {
     let Situation { facts, policy, .. } = situation;
-    policy.unattended.as_ref()?;
+    let unattended = policy.unattended.as_ref()?;
     let is_due = |Ruling { case, verdict, objections }: &&Ruling<'_>| {
-        let was_read = case.change.paths().any(|path| facts.scans.contains_key(path) || !is_path(path));
+        let was_read = case
+            .change
+            .paths()
+            .any(|path| unattended.is_all || facts.scans.contains_key(path) || !is_path(path));
         let is_whole = match verdict {
             Verdict::Add | Verdict::Append => case.standing.missing == 0 && case.change.unfinished.is_empty(),
             Verdict::AddAgain | Verdict::Accept(_) | Verdict::Replace => true,
@@ -60,11 +81,8 @@ pub(super) fn verification(situation: &Situation<'_>, rulings: &[Ruling<'_>]) ->
     Some(Step::Verify(Verification {
         days,
         repair: Policy { replace: true, force: true, ..policy.for_a_person() },
-        settled: policy
-            .unattended
-            .as_ref()?
-            .settling
-            .and_then(|settling| settled(situation, rulings, settling)),
+        settled: unattended.settling.and_then(|settling| settled(situation, rulings, settling)),
+        needs_oldest: rulings.iter().any(|ruling| awaits_oldest(policy, ruling.case)),
     }))
 }
 
@@ -82,7 +100,11 @@ fn settled(situation: &Situation<'_>, rulings: &[Ruling<'_>], settling: Settling
             .map(|it| schedule.first_unsettled(it))
             .or(old),
     };
-    let is_open = |ruling: &&Ruling<'_>| !ruling.objections.is_empty() || ruling.stays_incomplete();
+    let is_open = |ruling: &&Ruling<'_>| {
+        !ruling.objections.is_empty()
+            || ruling.stays_incomplete()
+            || awaits_oldest(situation.policy, ruling.case)
+    };
     let first_open = rulings.iter().filter(is_open).filter_map(|ruling| day::date(&ruling.case.day)).min();
     reached.map(|date| first_open.map_or(date, |open| open.min(date)))
 }

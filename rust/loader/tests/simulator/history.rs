@@ -179,7 +179,11 @@ impl History {
                 let is_beside = |other: &String, file: &File| {
                     other.starts_with(region) && file.rows.first().is_some_and(|row| row.day == day)
                 };
-                let old = self.state.source.extract_if(.., |other, file| is_beside(other, file));
+                let (old, others): (BTreeMap<_, _>, _) = std::mem::take(&mut self.state.source)
+                    .into_iter()
+                    .partition(|(other, file)| is_beside(other, file));
+                self.state.source = others;
+                let old = old.into_iter();
                 let mut rows: Vec<Row> = old.flat_map(|(_, file)| file.rows).collect();
                 self.random.shuffle(&mut rows);
                 self.add_file(region, rows);

@@ -70,8 +70,7 @@ impl Follower for Year {
         if let Some(error) = outcome.error {
             bail!(error);
         }
-        let loaded =
-            Loaded { settled: outcome.receipt.settled, is_held_back: outcome.receipt.is_held_back() };
+        let loaded = Loaded::of(&outcome.receipt);
         // A later window that has a day overrules an earlier one's word that it is incomplete.
         self.stops.retain(|(_, stop)| !stop.causes.iter().all(|cause| cause.is_leftover()));
         self.stops.extend(outcome.receipt.stops.into_iter().map(|stop| (command.clone(), stop)));
@@ -96,7 +95,7 @@ impl Year {
             state: State::new(shape),
             today: HISTORY,
             ids: 0,
-            has_ttl: seed % 3 > 0,
+            has_ttl: !seed.is_multiple_of(3),
             erased: BTreeSet::new(),
             stops: Vec::new(),
             warnings: Vec::new(),
