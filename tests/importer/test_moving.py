@@ -22,18 +22,18 @@ def day(date, first_user=0):
 
 
 def test_the_page(cluster, lake, tmp_path):
-    trino = Presto(cluster.trino.url, "Trino", Catalog="hive", Schema="moving")
-    trino.rows("CREATE SCHEMA moving")
+    trino = Presto(cluster.trino.url, "Trino", Catalog="hive", Schema="stats")
+    trino.rows("CREATE SCHEMA stats")
     trino.rows(f"CREATE TABLE daily WITH (partitioned_by = ARRAY['dt']) AS {day('2024-02-01')}")
     trino.rows(f"INSERT INTO daily {day('2024-03-30')}")
     (tmp_path / "dashboards").mkdir()
-    (tmp_path / "dashboards/users.sql").write_text(COUNTS.format("hive.moving.daily"))
+    (tmp_path / "dashboards/users.sql").write_text(COUNTS.format("hive.stats.daily"))
     [crontab] = code_blocks(PAGE, "Keep it equal", "crontab")
     night, week = (line.split(maxsplit=5)[5].replace("/etc/", "") for line in crontab.splitlines())
     [dashboards] = code_blocks(PAGE, "Move the dashboards", "sh")
 
     with official(tmp_path / "server", NEWEST, HELPER) as server:
-        env = os.environ | {"CLICKHOUSE": server.url, "TRINO": trino.url, "CATALOG": "hive", "SCHEMA": "moving"}
+        env = os.environ | {"CLICKHOUSE": server.url, "TRINO": trino.url, "CATALOG": "hive", "SCHEMA": "stats"}
         env |= {"PATH": f"{DIST}/bin:{TRANSLATOR}:{env['PATH']}", "FOLDER": str(lake / "way_back")}
 
         def shell(commands, status=0):
@@ -68,10 +68,9 @@ def test_the_page(cluster, lake, tmp_path):
 
         trino.rows("DELETE FROM daily WHERE dt = DATE '2024-04-01'")
         server.raw("INSERT INTO daily_live SELECT '2024-03-31', 'a trial', prestoHLL(-1)")
-        print(printed := shell(*code_blocks(PAGE, "The way back", "sh")))
-        for statement in [
-            *printed[printed.index("CREATE TABLE") :].split(";")[:2],
-            *code_blocks(PAGE, "The way back", "trino"),
-        ]:
-            trino.rows(statement)
+        printed = shell(*code_blocks(PAGE, "The way back", "sh")).split("after USE hive.default")[1]
+        there = Presto(trino.url, "Trino", Catalog="hive", Schema="default")
+        there.rows("CREATE SCHEMA IF NOT EXISTS hive.default")
+        for statement in printed.split(";")[:-1] + code_blocks(PAGE, "The way back", "trino"):
+            there.rows(statement)
         assert trino.rows(COUNTS.format("daily")) == everything

@@ -38,9 +38,9 @@ def test_recorded_case(db, case):
         assert re.search(case.get("refusal") or case["warning"], refusal(db, *source), re.IGNORECASE)
         assert db.value("SELECT count() FROM t" if "create" in case else "EXISTS t") == 0
     else:
-        load(db, *source)
+        has_rows = load(db, *source)["rows"] > 0
         assert db.rows(case["select"]) == case["rows"]
-        assert verified(db, *source)["equal"]
+        assert verified(db, *source, status=int(not has_rows))["equal"] == has_rows
 
 
 @pytest.mark.parametrize(

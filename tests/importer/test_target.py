@@ -301,7 +301,12 @@ def test_passwords_never_show(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [[PARQUET], ["--hll", "hll"], [PARQUET, "--hll", "hll", "--khll", "HLL"], [PARQUET, *BOTH, "--fold", "3"]],
+    [
+        [PARQUET, "--force"],
+        ["--hll", "hll"],
+        [PARQUET, "--hll", "hll", "--khll", "HLL"],
+        [PARQUET, *BOTH, "--fold", "3"],
+    ],
 )
 def test_wrong_usage(db, arguments):
     assert refusal(db, *arguments, status=2).startswith("error")
