@@ -31,7 +31,7 @@ def test_a_shard_that_lost_its_rows(cluster, shard, source):
     load(shard, *source, table="half")
     cluster.shards[1].raw("TRUNCATE TABLE half_local")
     assert 0 < load(shard, *source, table="half")["rows_removed"] < ROWS
-    load(shard, *source, "--replace", "--force", "--days", "all", table="half")
+    load(shard, *source, "--replace", "--replace-by", "", "--force", "--days", "all", table="half")
     assert_exact(cluster, shard, "half")
 
 
