@@ -13,7 +13,7 @@ def test_on_replicated_shards(patched, servers, nodes, tmp_path):
     for day in (1, 2):
         rows = patched.rows(f"SELECT number % 8 AS k, hex(prestoKHLL(number, 1)) FROM numbers({day}000, 80) GROUP BY k")
         write_csv(tmp_path / f"dt=2024-03-0{day}/f", ["k", "s"], rows)
-        [warning] = load(nodes[0], *source)["warnings"]
+        [warning] = load(nodes[0], *source, "--append")["warnings"]
         assert warning.startswith("these columns have no place")
     nodes[0].raw(f"SYSTEM SYNC REPLICA ON CLUSTER shards {nodes[0].settings['database']}.t_local")
     counts = "arrayMap(it -> prestoKHLLCardinality(it), finalizeAggregation(s))"
