@@ -71,7 +71,7 @@ def nights(report: Report, server: Server, engine: Presto) -> None:
 
 
 def against_trino(report: Report, server: Server) -> None:
-    with throwaway("trino", files=["scripts/benchmarks/trino.yml"], LAKE=str(server.folder)) as cluster:
+    with throwaway("presto", "trino", files=["scripts/benchmarks/trino.yml"], LAKE=str(server.folder)) as cluster:
         engine = Presto(cluster.url("TRINO_PORT"), "Trino")
         engine.wait()
         nights(report, server, engine)
