@@ -12,12 +12,18 @@ use crate::digest::{check_total, check_weight, too_large};
 const NONE: u32 = 0;
 const NEVER: u32 = u32::MAX;
 
+/// Orders weights of any size by their first 21 bits.
+#[inline(always)]
+fn rank(weight: f64) -> u32 {
+    (weight.to_bits() >> 32) as u32
+}
+
 #[derive(Clone, Copy, Debug)]
 struct Node {
     value: u64,
     weight: f64,
     children: [u32; 2],
-    /// No bound below this changes the subtree. 0 where that is not known.
+    /// No bound changes the subtree unless it is above a weight of this [`rank`]. 0 where that is not known.
     due: u32,
     level: u8,
 }
@@ -43,7 +49,7 @@ pub(super) struct Tree {
     root: u32,
     /// While compressing: a parent takes its children's weight if together they weigh less. It is whole.
     bound: f64,
-    /// The same, as `due` counts.
+    /// The [`rank`] of the largest weight below it.
     due_by: u32,
 }
 
@@ -101,7 +107,7 @@ impl Tree {
 
     fn set_bound(&mut self, root_level: u8) {
         self.bound = (self.head.weight / self.factor(root_level) as f64).floor();
-        self.due_by = (self.bound as u32).min(NEVER - 1);
+        self.due_by = rank(self.bound.next_down().max(0.0));
     }
 
     pub fn insert(&mut self, key: i64, weight: f64) -> Result<()> {
@@ -278,7 +284,7 @@ impl Tree {
     #[inline(always)]
     fn due_of(&self, weight: f64, children: [u32; 2]) -> u32 {
         let [left, right] = children.map(|child| &self.nodes[child as usize]);
-        let when_light = ((weight + left.weight + right.weight) as u32).min(NEVER - 2) + 1;
+        let when_light = rank(weight + left.weight + right.weight);
         let due = |index: u32, child: &Node| {
             let stays = (index == NONE) | child.is_bare_fork();
             let own = (when_light * u32::from(child.weight >= NO_WEIGHT)) | (NEVER * u32::from(stays));
