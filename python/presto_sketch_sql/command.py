@@ -60,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--presto-user", default=os.environ.get("PRESTO_USER"), help="the password is in PRESTO_PASSWORD")
         add("--presto-ca-file", help="PEM certificates to trust for the coordinator")
         add("--engine", choices=ENGINES, help="the engine that the queries were written for")
-        add("--time-zone", type=_checked(zones.known), help="that of their sessions; default: the cluster's, or UTC")
+        add("--time-zone", type=_checked(zones.known), help="that of their sessions; default: that of --presto-url")
         add("--catalog", help="the queries' catalog")
         add("--schema", help="the queries' schema, whose tables are now in --database")
         add("--unproven", action="store_true", help="let through what is not proven, with a warning for each")
@@ -111,7 +111,7 @@ def _translator(options: argparse.Namespace, engine: Engine | None) -> Translato
     target = Target(
         route=getattr(options, "route", None) or "",
         engine=engine.name if engine else options.engine,
-        zone=options.time_zone or "UTC",
+        zone=options.time_zone or zones.NOT_GIVEN,
         catalog=options.catalog,
         schema=options.schema,
         new_names=options.new_names,

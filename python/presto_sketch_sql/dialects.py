@@ -1,6 +1,6 @@
 """The two dialects that sqlglot finds through this package's entry points.
 
-sqlglot.transpile(sql, read="presto_sketches", write="clickhouse_sketches, route=helper, engine=trino")
+sqlglot.transpile(sql, read="presto_sketches", write="clickhouse_sketches, route=helper, engine=trino, time_zone=UTC")
 """
 
 from typing import Any
@@ -11,9 +11,10 @@ from sqlglot.dialects.trino import Trino
 from sqlglot.errors import UnsupportedError
 from sqlglot.parsers.trino import TrinoParser
 
+from . import zones
 from .datatypes import SKETCHES
 from .query.statements import translate
-from .refusal import Refusal
+from .refusal import Refusal, Unfit
 from .syntax.tokens import statements
 from .target import ENGINES, ROUTES, Target
 
@@ -48,7 +49,7 @@ class PrestoSketches(Trino):
 class ClickHouseSketches(ClickHouse):
     """ClickHouse's SQL with our functions, for a query that `presto_sketches` read."""
 
-    SUPPORTED_SETTINGS = {*ClickHouse.SUPPORTED_SETTINGS, "route", "engine"}
+    SUPPORTED_SETTINGS = {*ClickHouse.SUPPORTED_SETTINGS, "route", "engine", "time_zone"}
 
     def generate(self, expression: exp.Expr, copy: bool = True, **options: Any) -> str:
         route, engine = (self.settings.get(name) for name in ("route", "engine"))
@@ -58,7 +59,8 @@ class ClickHouseSketches(ClickHouse):
         now = expression.sql("trino")
         written, as_read = expression.meta.get("presto_sketches", (now, now))
         try:
-            sql = translate(written if now == as_read else now, Target(route, engine)).sql
-        except Refusal as refusal:
+            zone = zones.known(str(self.settings["time_zone"])) if "time_zone" in self.settings else zones.NOT_GIVEN
+            sql = translate(written if now == as_read else now, Target(route, engine, zone=zone)).sql
+        except (Refusal, Unfit) as refusal:
             raise UnsupportedError(str(refusal)) from None
         return sql if options.get("pretty") else " ".join(line.strip() for line in sql.split("\n"))

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from .clickhouse import Client
-from .datatypes import BIGINT, HELD_AS, MAX_DIGITS, SKETCHES, UNKNOWN, VARCHAR, Type, decimal
+from .datatypes import BIGINT, HELD_AS, MAX_DIGITS, SKETCHES, UNKNOWN, VARBINARY, VARCHAR, Type, decimal
 from .target import Column, Table, Target
 from .text import quoted
 from .zones import NAMES_OF_UTC
@@ -77,6 +77,8 @@ class Server:
         of, reading = (UNKNOWN, "{}") if is_state else self._reading(_bare(held_as))
         if (kind := _kind(function, comment)) and (is_state or of == VARCHAR):
             of = Type(kind, detail="stored")
+        elif of == VARCHAR and comment.lower().startswith("varbinary"):
+            of = VARBINARY
         is_nullable = "Nullable(" in held_as or of.is_sketch
         return Column(name, of, _bare(held_as), reading, is_nullable, is_state, function if is_simple else None)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from .datatypes import Type
+from .zones import NOT_GIVEN
 
 ROUTES = ("patched", "helper", "sql")
 ENGINES = ("presto", "trino")
@@ -44,7 +45,7 @@ class Target:
     engine: str | None = None
     version: tuple[int, int] = OLDEST
     # The time zone of the engine's sessions.
-    zone: str = "UTC"
+    zone: str = NOT_GIVEN
     # The catalog and the schema whose tables are in ClickHouse's default database.
     catalog: str | None = None
     schema: str | None = None

@@ -39,6 +39,7 @@ def widened(value: Value, to: Type, zone: str) -> Value:
         return replace(without_empty(value), type=to)
     if to.name in ("timestamp", "timestamptz") and of.name != to.name:
         zone = zone if to.name == "timestamptz" else "UTC"
+        zones.check_is_given(zone)
         if zone != "UTC" and of.name == "timestamp" and of.precision is None:
             raise Unfit(
                 "outside UTC it matters whether Trino's column had a time zone; if not, cast it to timestamp(6)"

@@ -8,6 +8,8 @@ from .refusal import Unfit
 from .text import operand, quoted
 
 NAMES_OF_UTC = ("UTC", "Z", "GMT", "UT", "ETC/UTC", "ETC/GMT", "+00:00", "-00:00")
+# Stands for the session's zone if nobody has said which that is.
+NOT_GIVEN = "the session's"
 
 
 def known(name: str) -> str:
@@ -25,7 +27,13 @@ def known(name: str) -> str:
     raise Unfit(f"the zone {name!r} is not UTC, an offset such as +05:30, or a name such as Europe/Paris")
 
 
+def check_is_given(zone: str) -> None:
+    if zone == NOT_GIVEN:
+        raise Unfit("it depends on the session's time zone; give that with --time-zone, such as UTC")
+
+
 def fixed_seconds(zone: str) -> int | None:
+    check_is_given(zone)
     if not zone:
         raise Unfit("its rows may have different time zones; add AT TIME ZONE")
     if zone == "UTC":

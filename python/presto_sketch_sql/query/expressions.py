@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Protocol
 
-from .. import table, values
+from .. import table, values, zones
 from ..datatypes import BIGINT, BOOLEAN, INTEGER, NULL, UNKNOWN, VARBINARY, VARCHAR, Type
 from ..refusal import Refusal, Unfit
 from ..syntax import tree
@@ -226,6 +226,7 @@ class Expressions:
             raise Unfit("with SQL alone a sketch can only be merged and counted; this needs the helper")
         has_time = any(it.name.startswith("timestamp") for it in types) or entry.result.startswith("timestamp")
         if has_time and target.zone != "UTC" and target.engine != "trino":
+            zones.check_is_given(target.zone)
             raise Unfit("outside UTC, timestamps are proven only for Trino")
 
 

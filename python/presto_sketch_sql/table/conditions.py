@@ -8,7 +8,7 @@ from ..refusal import Unfit
 from ..text import COLUMN
 from ..values import Value, moment, null
 from ..widening import common_type
-from .entry import Call, Group
+from .entry import Call, Group, stopping
 
 GROUP = Group("Conditions")
 LAST_MICROSECOND = 86_399_999_999
@@ -49,7 +49,13 @@ def _between(call: Call, value: Value, low: Value, high: Value) -> str:
 def _equal(call: Call, a: Value, b: Value) -> str:
     """ClickHouse may make an equality the key of a join, where it compares the bits of floats."""
     is_plain = not a.type.is_float or a.constant is not None or b.constant is not None
-    return f"{a} = {b}" if is_plain else f"{a} <= {b} AND {a} >= {b}"
+    if is_plain:
+        return f"{a} = {b}"
+    sql = f"{a} <= {b} AND {a} >= {b}"
+    if call.engine == "trino":
+        return sql
+    message = "whether -0 equals 0 in Presto depends on its plan; add 0 to both sides"
+    return stopping(f"{a} = 0 AND {b} = 0 AND 1 / {a} != 1 / {b}", message, sql)
 
 
 for _operator in ("=", "<>", "<", "<=", ">", ">="):

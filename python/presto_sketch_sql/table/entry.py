@@ -207,4 +207,5 @@ def stopping(condition: str, message: str, sql: str, of: str = "") -> str:
     # ClickHouse does not fold throwIf into a constant, so a filter on a placeholder would read every partition.
     if is_template(of or sql):
         return f"if(toUInt8(if({condition}, {quoted(message)}, '0')), NULL, {sql})"
-    return f"if(throwIf(ifNull({condition}, 0), {quoted(message)}), NULL, {sql})"
+    # The cast drops LowCardinality, whose dictionary has values that no row has.
+    return f"if(throwIf(CAST(ifNull({condition}, 0) AS UInt8), {quoted(message)}), NULL, {sql})"

@@ -6,7 +6,7 @@ from ..datatypes import BIGINT, INTEGER, VARCHAR
 from ..refusal import Unfit
 from ..text import quoted
 from ..values import Value, string
-from .entry import Call, Group, stopping
+from .entry import Call, Group, is_template, stopping
 from .numbers import decimal_text
 
 GROUP = Group("Text")
@@ -33,7 +33,14 @@ def characters(text: Value) -> str:
     return f"ngrams(ifNull({text}, ''), 1)"
 
 
-GROUP.add("length", "varchar -> bigint", lambda call, text: _count(f"lengthUTF8({text})"))
+def _of_text(text: Value, sql: str) -> str:
+    """For a function that counts bytes in a varbinary, which a String column may be though no comment says so."""
+    if text.constant is not None or is_template(text.sql) or text.sql.startswith("toString("):
+        return sql
+    return stopping(f"NOT isValidUTF8({text})", "a String is not text; give its column the comment varbinary", sql)
+
+
+GROUP.add("length", "varchar -> bigint", lambda call, text: _count(_of_text(text, f"lengthUTF8({text})")))
 GROUP.add("length", "varbinary -> bigint", lambda call, text: _count(f"length({text})"))
 
 
@@ -83,19 +90,19 @@ def _substring(call: Call, text: Value, start: Value, length: Value | None = Non
     """Trino gives '' for a start of 0 or before the text, and for a negative length."""
     rest = "" if length is None else f", {length}" if length.bounds[0] >= 0 else f", if({length} < 0, 0, {length})"
     if start.bounds[0] > 0:
-        return f"substringUTF8({text}, {start}{rest})"
+        return _of_text(text, f"substringUTF8({text}, {start}{rest})")
     size = f"toInt64(lengthUTF8({text}))"
     first = f"multiIf({start} = 0 OR {start} < -{size}, {size} + 1, {start} < 0, {size} + {start} + 1, {start})"
-    return f"substringUTF8({text}, {first}{rest})"
+    return _of_text(text, f"substringUTF8({text}, {first}{rest})")
 
 
 GROUP.add("strpos", "varchar, varchar -> bigint", lambda call, text, sought: _count(f"positionUTF8({text}, {sought})"))
 GROUP.add("starts_with", "varchar, varchar -> boolean", "startsWith({0}, {1})", engines=("trino",))
-GROUP.add(
-    "reverse",
-    "varchar -> varchar",
-    "if(isNull({0}), NULL, arrayStringConcat(arrayReverse(ngrams(ifNull({0}, ''), 1))))",
-)
+
+
+@GROUP.rule("reverse", "varchar -> varchar")
+def _reverse(call: Call, text: Value) -> str:
+    return _of_text(text, f"if(isNull({text}), NULL, arrayStringConcat(arrayReverse({characters(text)})))")
 
 
 @GROUP.rule("replace", "varchar, varchar -> varchar; varchar, varchar, varchar -> varchar")

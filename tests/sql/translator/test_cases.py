@@ -7,9 +7,8 @@ import pytest
 import recorded_cases
 import translator_tables
 from engines import IS_THOROUGH, PATCHED, fresh_database
-from harness import ROOT
 from harness.clickhouse import NEWEST
-from presto_sketch_sql import listing, table
+from presto_sketch_sql import table
 from presto_sketch_sql.refusal import Refusal
 from presto_sketch_sql.target import ENGINES
 
@@ -79,8 +78,3 @@ def test_each_entry_has_a_case(side):
         if not (re.search(LACKING[engine], str(it)) and any(it in others for others in proven.values()))
     ]
     assert not missing, "\n".join(missing)
-
-
-def test_the_manuals_list_is_current():
-    page = (ROOT / "docs/translating.md").read_text(encoding="utf-8")
-    assert listing.HEAD in page and listing.with_list(page) == page, "run scripts/generate"

@@ -93,8 +93,54 @@ def test_each_routes_spelling(presto, patched, helper):
 )
 def test_it_points_at_what_it_refuses(route, sql, place, message):
     with pytest.raises(Refusal, match=re.escape(message)) as refusal:
-        translate(f"SELECT {sql} FROM t", Target(route))
+        translate(f"SELECT {sql} FROM t", Target(route, zone="UTC"))
     assert refusal.value.start == len("SELECT ") + sql.index(place)
+
+
+@pytest.mark.parametrize(
+    ("engine", "sql"),
+    [
+        ("trino", "current_date"),
+        ("trino", "now()"),
+        ("trino", "hour(from_unixtime(0))"),
+        ("trino", "to_unixtime(TIMESTAMP '2024-03-01 00:00:00')"),
+        ("trino", "CAST(from_unixtime(0) AS varchar)"),
+        ("trino", "DATE '2024-03-01' < now()"),
+        ("trino", "from_iso8601_timestamp('2024-03-01T00:00:00') AT TIME ZONE 'UTC'"),
+        ("trino", "now() AT TIME ZONE 'UTC' UNION ALL SELECT DATE '2024-03-01'"),
+        ("presto", "hour(from_unixtime(0))"),
+    ],
+)
+def test_no_time_zone_is_assumed(engine, sql):
+    with pytest.raises(Refusal, match="give that with --time-zone"):
+        translate(f"SELECT {sql}", Target("helper", engine))
+    assert translate(f"SELECT {sql}", Target("helper", engine, zone="UTC")).sql
+
+
+def test_only_some_times_need_a_zone(db):
+    sql = "SELECT hour(from_unixtime(0) AT TIME ZONE 'Asia/Tokyo'), hour(TIMESTAMP '2024-03-01 05:00:00')"
+    assert db.rows(command(sql, *on(db), "--engine=trino")[:-1]) == [[9, 5]]
+    sql = "SELECT hour(from_unixtime(0))"
+    assert "--time-zone" in command(sql, *on(db), "--engine=trino", status=1)
+    assert db.rows(command(sql, *on(db), "--engine=trino", "--time-zone=Asia/Tokyo")[:-1]) == [[9]]
+
+
+def test_bytes_are_not_counted_as_characters(both):
+    both.raw("CREATE TABLE t (marked String COMMENT 'varbinary', unmarked String) ENGINE = Memory")
+    both.raw("INSERT INTO t VALUES ('é', unhex('8080'))")
+    assert both.rows(translated("SELECT length(marked), length(from_utf8(marked)) FROM t", both)) == [[2, 1]]
+    for call in ("length(unmarked)", "substr(unmarked, 2)", "substr(unmarked, -1)", "reverse(unmarked)"):
+        with pytest.raises(QueryError, match="the comment varbinary"):
+            both.raw(translated(f"SELECT {call} FROM t", both))
+
+
+def test_a_join_of_the_two_zeros_stops_for_presto(both):
+    both.raw("CREATE TABLE t ENGINE = Memory AS SELECT arrayJoin([0., -0., 1.]) AS x")
+    sql = "SELECT count(*) FROM t a, t b WHERE a.x = b.x"
+    assert both.value(translated(sql, both)) == 5
+    with pytest.raises(QueryError, match="add 0 to both sides"):
+        both.raw(translated(sql, both, engine="presto"))
+    assert both.value(translated(sql.replace(".x", ".x + 0"), both, engine="presto")) == 5
 
 
 def test_files_as_they_are_saved(tmp_path):
@@ -153,8 +199,8 @@ def test_a_placeholder_in_a_string_is_kept(both):
     both.raw("""CREATE TABLE t ENGINE = MergeTree PARTITION BY dt ORDER BY dt
         AS SELECT toDate32('2024-02-25') + number AS dt, toString(number) AS s FROM numbers(9)""")
     for since in ["DATE '{{ ds }}' - INTERVAL '${n}' DAY", "date_add('day', -1, date_parse('{{ ds }}', '%Y-%m-%d'))"]:
-        sql = command(f"SELECT max(s) FROM t WHERE dt >= {since} AND s <> '%(s)s'", *on(both)).removesuffix(";")
-        sql = sql.replace("${n}", "1").replace("%(s)s", "8")
+        sql = command(f"SELECT max(s) FROM t WHERE dt >= {since} AND s <> '%(s)s'", *on(both), "--time-zone=UTC")
+        sql = sql.removesuffix(";").replace("${n}", "1").replace("%(s)s", "8")
         assert both.value(sql.replace("{{ ds }}", "2024-03-03")) == "7"
         assert both.rows(f"EXPLAIN ESTIMATE {sql}".replace("{{ ds }}", "2024-03-03"))[0][2] <= 3
         with pytest.raises(QueryError):
@@ -239,15 +285,19 @@ def test_sqlglot_finds_the_dialects():
     code += """
 tree = sqlglot.parse_one("SELECT value_at_quantile(CAST(q AS qdigest(real)), 1) AS n FROM t", "presto_sketches")
 print(tree.limit(3).sql("clickhouse_sketches, route=patched"))
-try:
-    sqlglot.transpile("SELECT x / 2 FROM t", read="presto_sketches", write="clickhouse_sketches, route=sql")
-except sqlglot.UnsupportedError:
-    print("refused")"""
+for query, more in [("x / 2", ""), ("current_date", ""), ("current_date", ", time_zone=Asia/Tokyo")]:
+    try:
+        [sql] = sqlglot.transpile(f"SELECT {query} FROM t", "presto_sketches", f"clickhouse_sketches, route=sql{more}")
+        print("Asia/Tokyo" in sql)
+    except sqlglot.UnsupportedError:
+        print("refused")"""
     env = os.environ | {"PYTHONPATH": f"{TRANSLATOR}:{TOOLS}/clients"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).splitlines() == [
         "SELECT toInt64(prestoHLLCardinality(prestoHLLUnion(users))) AS n FROM daily",
         "SELECT prestoQDigestQuantile(q, 1.0, 'real') AS n FROM t LIMIT 3",
         "refused",
+        "refused",
+        "True",
     ]
 
 
