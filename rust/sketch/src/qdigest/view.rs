@@ -33,6 +33,12 @@ pub(super) fn common_level(a: u64, b: u64) -> u8 {
     (u64::BITS - (a ^ b).leading_zeros()) as u8
 }
 
+/// Whether a node of this value and level covers the other value.
+#[inline(always)]
+pub(super) fn covers(value: u64, level: u8, other: u64) -> bool {
+    (value ^ other).unbounded_shr(level.into()) == 0
+}
+
 /// Which child of a node at `level`, which is above 0, would cover a value.
 #[inline(always)]
 pub(super) fn side(value: u64, level: u8) -> usize {

@@ -1,9 +1,11 @@
 //! A q-digest while it takes values or other digests.
 //!
-//! The engines compress the whole tree after each input. Here a merge compresses each node as it leaves it, and passes
-//! over the subtrees that compressing would not change. The result is the same.
+//! The engines compress the whole tree after each input. Here that passes over the subtrees that it would not change.
+//! The result is the same.
 
-use super::view::{self, Head, Record, common_level, side, value_of};
+mod merge;
+
+use super::view::{self, Head, common_level, side, value_of};
 use super::{Accuracy, MAX_NODES, NO_WEIGHT, QDigestView};
 use crate::Result;
 use crate::digest::{check_total, check_weight, too_large};
@@ -143,84 +145,6 @@ impl Tree {
         let level = common_level(value, self.node(second).value);
         let children = if side(value, level) == 0 { [first, second] } else { [second, first] };
         self.add(Node { value, weight: 0.0, children, due: 0, level })
-    }
-
-    pub fn absorb(&mut self, other: QDigestView<'_>) -> Result<()> {
-        if self.root == NONE {
-            // The engines do not compress a first input.
-            if !other.is_empty() {
-                *self = Self::load(other);
-            }
-            return Ok(());
-        }
-        check_total(self.head.weight + other.head.weight).and(self.check_count(other.len()))?;
-        self.head.weight += other.head.weight;
-        (self.head.min, self.head.max) =
-            (self.head.min.min(other.head.min), self.head.max.max(other.head.max));
-        let Some(theirs) = other.records.last().map(view::Node::read) else {
-            self.compress();
-            return Ok(());
-        };
-        let ours = self.nodes[self.root as usize];
-        self.set_bound(ours.level.max(theirs.level).max(common_level(ours.value, theirs.value)));
-        self.root = self.merge(self.root, &mut { other.records });
-        self.drop_empty_root();
-        Ok(())
-    }
-
-    /// Merges in the subtree that ends `records`, which it takes, and compresses. Read backwards, a subtree is its root,
-    /// its right subtree and its left one.
-    fn merge(&mut self, index: u32, records: &mut &[Record]) -> u32 {
-        let (ours, Some((last, rest))) = (*self.node(index), records.split_last()) else { return index };
-        let theirs = view::Node::read(last);
-        let (top, mut children, own) = if index == NONE {
-            return self.copy(records);
-        } else if common_level(ours.value, theirs.value) > ours.level.max(theirs.level) {
-            self.settle(index);
-            let copy = self.copy(records);
-            let parent = self.join(index, copy);
-            self.fold(parent);
-            return parent;
-        } else if ours.level > theirs.level {
-            let side = side(theirs.value, ours.level);
-            self.node(index).children[side] = self.merge(ours.children[side], records);
-            self.settle(ours.children[1 - side]);
-            self.fold(index);
-            return index;
-        } else if ours.level == theirs.level {
-            (index, ours.children, ours.weight)
-        } else {
-            let mut children = [NONE; 2];
-            children[side(ours.value, theirs.level)] = index;
-            (self.add(Node { level: theirs.level, ..Node::leaf(theirs.value, 0.0) }), children, 0.0)
-        };
-        *records = rest;
-        for side in [1, 0] {
-            if theirs.has_child[side] {
-                children[side] = self.merge(children[side], records);
-            } else {
-                self.settle(children[side]);
-            }
-        }
-        let node = self.node(top);
-        (node.weight, node.children) = (own + theirs.weight, children);
-        self.fold(top);
-        top
-    }
-
-    /// As [`merge`](Self::merge), into no subtree.
-    fn copy(&mut self, records: &mut &[Record]) -> u32 {
-        let Some(view::Node { value, weight, level, has_child }) =
-            records.split_off_last().map(view::Node::read)
-        else {
-            return NONE;
-        };
-        let [right, left] = [1, 0].map(|side| if has_child[side] { self.copy(records) } else { NONE });
-        let index = self.add(Node { value, weight, children: [left, right], due: NEVER, level });
-        if has_child != [false; 2] {
-            self.fold(index);
-        }
-        index
     }
 
     fn compress(&mut self) {
