@@ -1,4 +1,4 @@
-/// Two things that the prebuilt engine gets wrong as a server.
+/// Things that the prebuilt engine gets wrong as a server.
 
 #include <dlfcn.h>
 
@@ -38,6 +38,14 @@ void * getConstStorage(void * context)
 {
     static const auto original = reinterpret_cast<Getter>(dlsym(RTLD_NEXT, CONST_GETTER));
     return afterTheFirstCall(original, context);
+}
+
+/// The engine, unlike ClickHouse itself, reads and parses the file of every SQL function again for each SELECT. A
+/// server has them in memory from its start, so this replaces that reloading.
+void reloadFunctions(void * storage) __asm__("_ZN2DB32UserDefinedSQLObjectsDiskStorage13reloadObjectsEv");
+
+void reloadFunctions(void *)
+{
 }
 
 extern "C" int je_mallctl(const char * name, void * old_value, size_t * old_size, void * new_value, size_t new_size);
