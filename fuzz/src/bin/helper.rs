@@ -5,9 +5,9 @@ use presto_sketches::Precision;
 use presto_sketches_official::helper;
 use presto_sketches_official::state::Layout;
 
-fn serve(mut input: &[u8]) {
+fn serve(input: &[u8]) {
     let mut output = Vec::new();
-    let _ = helper::serve(&mut input, &mut output);
+    let _ = helper::serve(&mut std::io::BufReader::with_capacity(16, input), &mut output);
     let mut rest = &output[..];
     while !rest.is_empty() {
         let length = leb128::read::unsigned(&mut rest).unwrap();

@@ -1,6 +1,6 @@
 //! One entry of the table.
 
-use presto_sketches::Result;
+use presto_sketches::{Kind, Result};
 
 use crate::answer::{Answers, Sink, Type};
 use crate::argument::Argument;
@@ -66,6 +66,16 @@ impl Function {
     /// Whether it is an aggregate of values, and not of sketches.
     pub fn is_building(&self) -> bool {
         matches!(self.body, Body::Build | Body::Count)
+    }
+
+    /// Whether there is also a function with `By` appended, which takes the GROUP BY key as its second argument. An
+    /// official server would otherwise hold all that these aggregates read.
+    pub fn has_keyed_form(&self, kind: Kind) -> bool {
+        match self.body {
+            Body::Union => true,
+            Body::Build => matches!(kind, Kind::TDigest | Kind::QDigest),
+            Body::Count | Body::Scalar(..) => false,
+        }
     }
 
     /// The type of its result.

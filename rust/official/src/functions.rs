@@ -8,7 +8,8 @@ use presto_sketches_functions::argument::Argument;
 use presto_sketches_functions::{Body, Function, table};
 
 use crate::collection::Collection;
-use crate::operations::{self, builds, hll_state, hll_union};
+use crate::operations::Aggregate::{Build, Union};
+use crate::operations::{self, Aggregate, builds, hll_state, hll_union};
 use crate::protocol::Call;
 
 pub type Run = fn(&mut Call<'_>, &mut Vec<u8>) -> Result<()>;
@@ -17,8 +18,8 @@ pub type Run = fn(&mut Call<'_>, &mut Vec<u8>) -> Result<()>;
 #[derive(Clone, Copy)]
 pub enum Operation {
     Scalar(&'static Function),
-    /// The union of the row's sketches.
-    Unite(Kind, Origin),
+    /// Of the row's sketches.
+    Aggregate(Aggregate),
     Other(Run),
 }
 
@@ -44,19 +45,21 @@ pub enum Sql {
     /// The same, as a state.
     StateOf(&'static str, Collection),
     Merge(Collection),
+    /// That macro with `By` appended. It also takes the bare name, for the aggregate that unites each block.
+    ByKey(&'static str, Aggregate),
     /// sql/official.sql defines it.
     Alone,
 }
 
 /// For each aggregate of values, its macro in parts.sql and the operation that it ends in.
-const BUILDS: &[(&str, &str, Run)] = &[
-    ("prestoHLL", "prestoHLL_ofValues", hll_state::build),
-    ("prestoApproxDistinct", "prestoHLL_countOfValues", hll_state::approx_distinct),
-    ("prestoKHLL", "prestoHLL_khllOfValues", builds::khll),
-    ("prestoSetDigest", "prestoHLL_setDigestOfValues", builds::set_digest),
-    ("prestoTDigest", "prestoHLL_tDigestOfValues", builds::prestos_tdigest),
-    ("trinoTDigest", "prestoHLL_trinosOfValues", builds::trinos_tdigest),
-    ("prestoQDigest", "prestoHLL_qDigestOfValues", builds::qdigest),
+const BUILDS: &[(&str, &str, Operation)] = &[
+    ("prestoHLL", "prestoHLL_ofValues", Operation::Other(hll_state::build)),
+    ("prestoApproxDistinct", "prestoHLL_countOfValues", Operation::Other(hll_state::approx_distinct)),
+    ("prestoKHLL", "prestoHLL_khllOfValues", Operation::Aggregate(Build(builds::khll))),
+    ("prestoSetDigest", "prestoHLL_setDigestOfValues", Operation::Aggregate(Build(builds::set_digest))),
+    ("prestoTDigest", "prestoHLL_tDigestOfValues", Operation::Aggregate(Build(builds::prestos_tdigest))),
+    ("trinoTDigest", "prestoHLL_trinosOfValues", Operation::Aggregate(Build(builds::trinos_tdigest))),
+    ("prestoQDigest", "prestoHLL_qDigestOfValues", Operation::Aggregate(Build(builds::qdigest))),
 ];
 
 pub static ENTRIES: LazyLock<Vec<Entry>> =
@@ -69,6 +72,9 @@ fn entries_of(kind: Kind, function: &'static Function) -> Vec<Entry> {
         let (arguments, options) = match (suffix, sql) {
             (_, Sql::Merge(_)) => (vec!["state"], Vec::new()),
             ("Merge", _) => (vec!["state"], function.parameters.iter().collect()),
+            (_, Sql::ByKey(..)) => {
+                (vec![needed[0].name, "key"], optional.into_iter().chain(function.parameters).collect())
+            }
             _ => (
                 needed.iter().map(|it| it.name).collect(),
                 optional.into_iter().chain(function.parameters).collect(),
@@ -85,12 +91,13 @@ fn entries_of(kind: Kind, function: &'static Function) -> Vec<Entry> {
         }
     };
     let part = |suffix, part, run| entry(suffix, Sql::Part(part), Operation::Other(run));
+    let of_rows = Union(kind, Origin::Row(MergeRules::UNION));
     let (own, operation) = match (function.body, Collection::of(kind)) {
         (Body::Scalar(..), _) => {
             // An array goes through one buffer, however long it is.
             let unites = matches!(function.arguments, [only] if only.takes.is_array && only.takes.is_sketch);
-            let operation =
-                if unites { Operation::Unite(kind, Origin::Element) } else { Operation::Scalar(function) };
+            let union = Operation::Aggregate(Union(kind, Origin::Element));
+            let operation = if unites { union } else { Operation::Scalar(function) };
             return vec![entry("", Sql::Scalar, operation)];
         }
         (Body::Union, None) => {
@@ -98,19 +105,24 @@ fn entries_of(kind: Kind, function: &'static Function) -> Vec<Entry> {
                 part("", "prestoHLL_ofSketches", hll_union::union),
                 part("State", "prestoHLL_stateOfSketches", hll_union::union_state),
                 part("Merge", "prestoHLL_ofStates", hll_state::merge_unions),
+                entry("By", Sql::ByKey("prestoHLL_ofSketches", of_rows), Operation::Other(hll_union::union)),
             ];
         }
-        (Body::Union, _) => {
-            ("prestoHLL_ofAllSketches", Operation::Unite(kind, Origin::Row(MergeRules::UNION)))
-        }
+        (Body::Union, _) => ("prestoHLL_ofAllSketches", Operation::Aggregate(of_rows)),
         (Body::Build | Body::Count, _) => {
-            let &(_, part, run) =
+            let &(_, part, operation) =
                 BUILDS.iter().find(|it| it.0 == function.name).expect("BUILDS has every build");
-            (part, Operation::Other(run))
+            (part, operation)
         }
     };
-    let (plain, of_states) =
-        (entry("", Sql::Part(own), operation), Origin::State(MergeRules::of(function.is_building())));
+    let plain = entry("", Sql::Part(own), operation);
+    let of_states = Operation::Aggregate(Union(kind, Origin::State(MergeRules::of(function.is_building()))));
+    let keyed = match operation {
+        Operation::Aggregate(it) if function.has_keyed_form(kind) => {
+            Some(entry("By", Sql::ByKey(own, it), of_states))
+        }
+        _ => None,
+    };
     match (function.body, Collection::of(kind)) {
         (Body::Count, _) => vec![plain],
         (_, None) => {
@@ -120,11 +132,13 @@ fn entries_of(kind: Kind, function: &'static Function) -> Vec<Entry> {
                 part("Merge", "prestoHLL_ofStates", hll_state::merge_builds),
             ]
         }
-        (_, Some(collection)) => vec![
-            plain,
-            entry("State", Sql::StateOf(own, collection), operation),
-            entry("Merge", Sql::Merge(collection), Operation::Unite(kind, of_states)),
-        ],
+        (_, Some(collection)) => {
+            let state = entry("State", Sql::StateOf(own, collection), operation);
+            [plain, state, entry("Merge", Sql::Merge(collection), of_states)]
+                .into_iter()
+                .chain(keyed)
+                .collect()
+        }
     }
 }
 

@@ -1,19 +1,20 @@
-//! The program that ClickHouse keeps in a pool. It holds nothing from one row to the next.
+//! The program that ClickHouse keeps in a pool. It holds nothing from one block to the next.
 //!
 //! An error goes to standard error and ends the program, which is the one way that also reaches a client on ClickHouse
 //! Cloud. ClickHouse then fails that query, and starts another helper for the next.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufReader, Write};
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use presto_sketches::Remedy;
 
 use crate::functions::{self, Operation};
-use crate::operations::{self, scalar::Scalars};
+use crate::keyed::Partials;
+use crate::operations::scalar::Scalars;
 use crate::pipes::{BUFFER_BYTES, Pipes};
-use crate::protocol::{self, Call, VERSION};
+use crate::protocol::{self, Call, Input, KEYED, VERSION};
 
 /// Serves standard input until it closes.
 pub fn main() -> ExitCode {
@@ -30,15 +31,13 @@ pub fn main() -> ExitCode {
 }
 
 /// Answers blocks until the input ends, or a row fails. Only whole answers are written.
-pub fn serve(input: &mut dyn BufRead, output: &mut dyn Write) -> Result<()> {
+pub fn serve(input: &mut Input<'_>, output: &mut dyn Write) -> Result<()> {
     while let Some(rows) = protocol::read_block_header(input)? {
-        let (mut call, mut answer, mut answers) = (Call::new(input), Vec::new(), Vec::new());
-        let mut scalars = Scalars::default();
+        let (mut call, mut block) = (Call::new(input), Block::default());
         for row in 0..rows {
             call.begin()
                 .context("the helper cannot read a row; are its format and arguments as documented?")?;
-            answer.clear();
-            if let Err(error) = run(&mut call, &mut scalars, &mut answer) {
+            if let Err(error) = block.add(row, &mut call) {
                 // ClickHouse would report a broken pipe in place of the cause if its writing were cut short.
                 let _ = call
                     .end()
@@ -46,36 +45,78 @@ pub fn serve(input: &mut dyn BufRead, output: &mut dyn Write) -> Result<()> {
                 return Err(error);
             }
             call.end()?;
-            protocol::write_string(&answer, &mut answers)?;
-            if answers.len() >= BUFFER_BYTES {
-                output.write_all(&answers)?;
-                answers.clear();
+            if block.answers.len() >= BUFFER_BYTES {
+                output.write_all(&block.answers)?;
+                block.answers.clear();
             }
         }
-        output.write_all(&answers)?;
+        output.write_all(&block.finish()?)?;
         output.flush()?;
     }
     Ok(())
 }
 
-fn run(call: &mut Call<'_>, scalars: &mut Scalars, answer: &mut Vec<u8>) -> Result<()> {
-    ensure!(
-        (1..=VERSION).contains(&call.version),
-        "the SQL functions speak protocol {}, and this helper only up to {VERSION}; install the helper that came with them",
-        call.version
-    );
-    let Some((function, operation)) = functions::operation(&call.operation) else {
-        return Err(anyhow!("the helper has no operation {:.80}", String::from_utf8_lossy(&call.operation)));
-    };
-    let outcome = match operation {
-        Operation::Scalar(scalar) => scalars.run(scalar, call, answer),
-        Operation::Unite(kind, origin) => operations::unite(kind, origin, call, answer),
-        Operation::Other(run) => run(call, answer),
-    };
-    outcome.map_err(|error| {
-        let remedy = error.downcast_ref().and_then(presto_sketches::Error::remedy);
-        anyhow!("Function {function}: {error:#}{}", hint(remedy))
-    })
+/// What lasts from row to row.
+#[derive(Default)]
+struct Block {
+    /// The last row's operation: its name, the function that its errors name, and itself.
+    known: Option<(Vec<u8>, &'static str, Operation)>,
+    scalars: Scalars,
+    partials: Partials,
+    answer: Vec<u8>,
+    /// Those that have yet to be written.
+    answers: Vec<u8>,
+}
+
+impl Block {
+    fn add(&mut self, row: u64, call: &mut Call<'_>) -> Result<()> {
+        let version = call.version & !KEYED;
+        ensure!(
+            (1..=VERSION).contains(&version),
+            "the SQL functions speak protocol {version}, and this helper only up to {VERSION}; install the helper that came with them"
+        );
+        // Their answers come last, and would be out of order among others.
+        let is_keyed = call.version >= KEYED;
+        ensure!(
+            self.partials.rows() as u64 == row * u64::from(is_keyed),
+            "rows with keys need a block of their own"
+        );
+        if is_keyed {
+            return self.partials.add(call).map_err(|error| named(self.partials.function, &error));
+        }
+        let (function, operation) = self.operation_of(call)?;
+        self.answer.clear();
+        let outcome = match operation {
+            Operation::Scalar(scalar) => self.scalars.run(scalar, call, &mut self.answer),
+            Operation::Aggregate(aggregate) => aggregate.run(call, &mut self.answer),
+            Operation::Other(run) => run(call, &mut self.answer),
+        };
+        outcome.map_err(|error| named(Some(function), &error))?;
+        Ok(protocol::write_string(&self.answer, &mut self.answers)?)
+    }
+
+    fn operation_of(&mut self, call: &Call<'_>) -> Result<(&'static str, Operation)> {
+        if let Some((_, function, operation)) = self.known.as_ref().filter(|it| it.0 == call.operation) {
+            return Ok((function, *operation));
+        }
+        let Some((function, operation)) = functions::operation(&call.operation) else {
+            bail!("the helper has no operation {:.80}", String::from_utf8_lossy(&call.operation));
+        };
+        self.known = Some((call.operation.clone(), function, operation));
+        Ok((function, operation))
+    }
+
+    /// The last answers.
+    fn finish(mut self) -> Result<Vec<u8>> {
+        let function = self.partials.function;
+        self.partials.finish(&mut self.answers).map_err(|error| named(function, &error))?;
+        Ok(self.answers)
+    }
+}
+
+fn named(function: Option<&str>, error: &Error) -> Error {
+    let remedy = error.downcast_ref().and_then(presto_sketches::Error::remedy);
+    anyhow!("Function {}: {error:#}{}", function.unwrap_or(protocol::NAME), hint(remedy))
 }
 
 /// The native functions' hint, and this route's spelling where that differs.

@@ -8,6 +8,7 @@ pub mod collection;
 pub mod files;
 mod functions;
 pub mod helper;
+mod keyed;
 mod operations;
 mod pipes;
 mod protocol;

@@ -105,10 +105,10 @@ CREATE OR REPLACE FUNCTION prestoHLL_joined AS (operation, sketch, error, spread
         CAST(uniqCombined64ArrayState(15)(reinterpret(prestoHLL_spreadPart(spread, '\x01'), 'Array(UInt64)')), 'String'),
         CAST(uniqCombined64ArrayState(19)(reinterpret(prestoHLL_spreadPart(spread, '\x02'), 'Array(UInt64)')), 'String')
     ],
-    groupArrayIf(sketch, prestoHLL_isHeld(sketch)));
+    groupArrayIf(sketch, prestoHLL_isHeld(sketch) AND notEmpty(sketch)));
 
 CREATE OR REPLACE FUNCTION prestoHLL_split AS (operation, sketch, error) -> prestoHLL_joined(
-    operation, sketch, error, if(prestoHLL_isHeld(sketch), '', prestoHLL_call('spread', [toString(error)], [sketch])));
+    operation, sketch, error, if(prestoHLL_isHeld(sketch) OR empty(sketch), '', prestoHLL_call('spread', [toString(error)], [sketch])));
 
 CREATE OR REPLACE FUNCTION prestoHLL_present AS (sketch) -> ifNull(toString(sketch), '');
 
@@ -256,19 +256,62 @@ CREATE OR REPLACE FUNCTION prestoHLL_setDigestOfValues AS (operation, x) -> pres
 
 CREATE OR REPLACE FUNCTION prestoHLL_double AS (value) -> if(
     prestoHLL_isLongDecimal(toTypeName(value)),
-    JSONExtractFloat(concat(CAST(value, 'Nullable(String)'), 'e0')),
-    CAST(value, 'Nullable(Float64)'));
+    JSONExtractFloat(concat(prestoHLL_cast(value, 'String'), 'e0')),
+    prestoHLL_cast(value, 'Float64'));
 
-CREATE OR REPLACE FUNCTION prestoHLL_weighted AS (value, weight) -> arrayMap(_row -> reinterpretAsString(_row), groupArray(bitOr(
-    toUInt128(reinterpretAsUInt64(value)), bitShiftLeft(toUInt128(reinterpretAsUInt64(prestoHLL_double(weight))), 64))));
+CREATE OR REPLACE FUNCTION prestoHLL_weighted AS (value, weight) ->
+    bitOr(toUInt128(reinterpretAsUInt64(value)), bitShiftLeft(toUInt128(reinterpretAsUInt64(prestoHLL_double(weight))), 64));
 
-CREATE OR REPLACE FUNCTION prestoHLL_tDigestOfValues AS (operation, x, weight, compression) ->
-    prestoHLL_call(operation, [toString(compression)], prestoHLL_weighted(prestoHLL_double(x), weight));
+CREATE OR REPLACE FUNCTION prestoHLL_tDigestOfValues AS (operation, x, weight, compression) -> prestoHLL_call(
+    operation, [toString(compression)], prestoHLL_pairsAsText(groupArray(prestoHLL_weighted(prestoHLL_double(x), weight))));
 
 CREATE OR REPLACE FUNCTION prestoHLL_trinosOfValues AS (operation, x, weight) ->
     prestoHLL_tDigestOfValues(operation, x, weight, '');
 
+CREATE OR REPLACE FUNCTION prestoHLL_qValue AS (x) -> prestoHLL_cast(x, if(match(toTypeName(x), 'Float'), 'Float64', 'Int64'));
+
 CREATE OR REPLACE FUNCTION prestoHLL_qDigestOfValues AS (operation, x, weight, accuracy) -> prestoHLL_call(
     operation,
     [toString(accuracy), prestoHLL_family(prestoHLL_typeOf(x))],
-    prestoHLL_weighted(CAST(x, if(match(toTypeName(x), 'Float'), 'Nullable(Float64)', 'Nullable(Int64)')), weight));
+    prestoHLL_pairsAsText(groupArray(prestoHLL_weighted(prestoHLL_qValue(x), weight))));
+
+-- The aggregates with a key. For each row the helper answers with a tag, and for a key's first row in a block also with
+-- a partial result. keyed.rs has the other side.
+
+CREATE OR REPLACE FUNCTION prestoHLL_keyHash AS (key) -> reinterpretAsFixedString(cityHash64(tuple(key)));
+
+CREATE OR REPLACE FUNCTION prestoHLL_partialUnions AS (call, sketch, key) ->
+    prestoHLL_keyedCall(prestoHLL_present(sketch), [concat(prestoHLL_keyHash(key), call)]);
+
+CREATE OR REPLACE FUNCTION prestoHLL_partialBuilds AS (call, value, weight, key) -> prestoHLL_keyedCall(
+    ifNull(concat(prestoHLL_keyHash(key), call, reinterpretAsFixedString(value), reinterpretAsFixedString(prestoHLL_double(weight))), ''),
+    []);
+
+CREATE OR REPLACE FUNCTION prestoHLL_checkedKey AS (operation, answer) -> concat(operation, left('', throwIf(
+    sum(reinterpretAsUInt64(answer)) != 0,
+    'The key of an aggregate whose name ends in By is too coarse: rows of different groups share it. Give it all the keys of GROUP BY, as a tuple. With ARRAY JOIN, also set query_plan_lift_up_array_join = 0')));
+
+CREATE OR REPLACE FUNCTION prestoHLL_ofPartials AS (operation, answer) ->
+    prestoHLL_call(prestoHLL_checkedKey(operation, answer), [], arrayMap(_tagged -> substring(_tagged, 9), groupArrayIf(answer, length(answer) > 8)));
+
+CREATE OR REPLACE FUNCTION prestoHLL_ofPartialHLLs AS (operation, answer, error) ->
+    prestoHLL_split(prestoHLL_checkedKey(operation, answer), substring(answer, 9), error);
+
+CREATE OR REPLACE FUNCTION prestoHLL_ofSketchesBy AS (operation, name, sketch, key, error) -> prestoHLL_ofPartialHLLs(
+    prestoHLL_checkedSketch(operation, prestoHLL_typeOf(sketch)),
+    prestoHLL_partialUnions(concat(name, ',', toString(error)), sketch, key),
+    error);
+
+CREATE OR REPLACE FUNCTION prestoHLL_ofAllSketchesBy AS (operation, name, sketch, key) ->
+    prestoHLL_ofPartials(prestoHLL_checkedSketch(operation, prestoHLL_typeOf(sketch)), prestoHLL_partialUnions(name, sketch, key));
+
+CREATE OR REPLACE FUNCTION prestoHLL_tDigestOfValuesBy AS (operation, name, x, key, weight, compression) -> prestoHLL_ofPartials(
+    operation, prestoHLL_partialBuilds(concat(name, ',', toString(compression)), prestoHLL_double(x), weight, key));
+
+CREATE OR REPLACE FUNCTION prestoHLL_trinosOfValuesBy AS (operation, name, x, key, weight) ->
+    prestoHLL_tDigestOfValuesBy(operation, name, x, key, weight, '');
+
+CREATE OR REPLACE FUNCTION prestoHLL_qDigestOfValuesBy AS (operation, name, x, key, weight, accuracy) -> prestoHLL_ofPartials(
+    operation,
+    prestoHLL_partialBuilds(
+        concat(name, ',', toString(accuracy), ',', prestoHLL_family(toTypeName(x))), prestoHLL_qValue(x), weight, key));

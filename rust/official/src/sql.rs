@@ -4,7 +4,7 @@ use presto_sketches_functions::answer::{CHOICES, Type};
 use presto_sketches_functions::argument::{Argument, Takes, Types};
 
 use crate::functions::{ENTRIES, Entry, Sql};
-use crate::protocol::{ARGUMENTS, NAME, VERSION};
+use crate::protocol::{ARGUMENTS, KEYED, NAME, VERSION};
 
 /// The functions that need nothing but the right to create them.
 pub const SQL_ALONE: &str = include_str!("../../../sql/official.sql");
@@ -31,7 +31,11 @@ pub fn macros(script: &str) -> impl Iterator<Item = Macro<'_>> {
 
 /// A call of the helper. The arguments are SQL. ClickHouse 25.8 would send them as they are, without the casts.
 pub fn call(operation: &str, parameters: &str, sketches: &str) -> String {
-    let version = VERSION.to_string();
+    call_as(VERSION, operation, parameters, sketches)
+}
+
+fn call_as(version: u8, operation: &str, parameters: &str, sketches: &str) -> String {
+    let version = version.to_string();
     let values = [&version, operation, parameters, sketches].into_iter().zip(ARGUMENTS);
     let casts: Vec<String> =
         values.map(|(value, (_, type_name))| format!("CAST({value}, '{type_name}')")).collect();
@@ -46,6 +50,11 @@ pub fn with_helper() -> String {
     );
     let signature = ["operation", "parameters", "sketches"];
     script += &create("prestoHLL_call", &signature, &call(signature[0], signature[1], signature[2]));
+    script += &create(
+        "prestoHLL_keyedCall",
+        &["input", "heads"],
+        &call_as(KEYED + VERSION, "input", "heads", "[]"),
+    );
     script += PARTS;
     script += "\n-- The functions.\n\n";
     for entry in ENTRIES.iter().filter(|entry| !matches!(entry.sql, Sql::Alone)) {
@@ -107,18 +116,23 @@ fn body(entry: &Entry, has_options: bool) -> String {
         let options = entry.options.iter().map(|it| if has_options { it.name } else { default(it) });
         let values = Vec::from_iter(entry.arguments.iter().copied().chain(options));
         // The parts that hash or unite say more of a wrong type, by themselves.
-        let checked = entry.function.arguments.iter().enumerate().filter(|(position, it)| {
-            values.get(*position) == Some(&it.name)
-                && entry.function.is_building()
-                && it.takes.objection.is_none()
+        let checked = entry
+            .function
+            .arguments
+            .iter()
+            .filter(|it| entry.function.is_building() && it.takes.objection.is_none());
+        let checks = checked.filter_map(|it| {
+            let position = 1 + values.iter().position(|value| *value == it.name)?;
+            let place = format!("{position} of aggregate function {}", name.trim_end_matches("State"));
+            Some(format!(", {}", expect(&format!("prestoHLL_typeOf({})", it.name), &it.takes, &place)))
         });
-        let checks = checked.map(|(position, it)| {
-            let place = format!("{} of aggregate function {}", position + 1, entry.function.name);
-            format!(", {}", expect(&format!("prestoHLL_typeOf({})", it.name), &it.takes, &place))
-        });
-        match checks.collect::<String>().as_str() {
-            "" => format!("{part}('{name}', {})", values.join(", ")),
-            checks => format!("{part}(concat('{name}'{checks}), {})", values.join(", ")),
+        let operation = match checks.collect::<String>().as_str() {
+            "" => format!("'{name}'"),
+            checks => format!("concat('{name}'{checks})"),
+        };
+        match entry.sql {
+            Sql::ByKey(..) => format!("{part}By({operation}, '{name}', {})", values.join(", ")),
+            _ => format!("{part}({operation}, {})", values.join(", ")),
         }
     };
     match entry.sql {
@@ -126,7 +140,7 @@ fn body(entry: &Entry, has_options: bool) -> String {
             let count = entry.arguments.len() + if has_options { entry.options.len() } else { 0 };
             scalar(name, &entry.function.arguments[..count], entry.function.result())
         }
-        Sql::Part(part) => through(part),
+        Sql::Part(part) | Sql::ByKey(part, _) => through(part),
         Sql::StateOf(part, it) => {
             format!("initializeAggregation('{}State', {})", it.function(), through(part))
         }

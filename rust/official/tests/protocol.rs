@@ -1,6 +1,8 @@
 //! The helper's side of the pipe. These bytes are version 1, which views hold calls of: they must keep their answers.
 
-use presto_sketches::{Hll, Khll, KhllShape, Precision, Sketch, hash};
+use std::io::BufReader;
+
+use presto_sketches::{Accuracy, Hll, Khll, KhllShape, Precision, QDigest, QValue, Sketch, hash};
 use presto_sketches_official::state::{Layout, value_of};
 use presto_sketches_official::{helper, sql};
 
@@ -19,10 +21,14 @@ fn row(operation: &str, parameters: &[&[u8]], sketches: &[&[u8]]) -> Vec<u8> {
 }
 
 /// The answers, the error, and how many bytes were left unread.
-fn serve(mut input: &[u8]) -> (Vec<u8>, String, usize) {
-    let mut output = Vec::new();
+fn serve(input: &[u8]) -> (Vec<u8>, String, usize) {
+    let (mut input, mut output) = (BufReader::with_capacity(7, input), Vec::new());
     let error = helper::serve(&mut input, &mut output).err();
-    (output, error.map(|error| format!("{error:#}")).unwrap_or_default(), input.len())
+    (
+        output,
+        error.map(|error| format!("{error:#}")).unwrap_or_default(),
+        input.buffer().len() + input.get_ref().len(),
+    )
 }
 
 const ONE_VALUE: &[u8] = b"\x02\x0c\x01\x00\x80\x00\x00\x00";
@@ -45,6 +51,63 @@ fn a_spread_sketch_field_by_field() {
         answer,
         string(&[&[1][..], &(1u64 << 12).to_le_bytes(), &value_of(key).to_le_bytes()].concat())
     );
+}
+
+/// A row of a `By` aggregate, as version 6 lays it out.
+fn keyed(input: &[u8], heads: &[&[u8]]) -> Vec<u8> {
+    [&[128 + 6][..], &string(input), &row("", heads, &[])[2..]].concat()
+}
+
+/// Each row's tag, and its partial result.
+fn partials(rows: &[Vec<u8>]) -> Vec<(u64, Vec<u8>)> {
+    let (answers, error, _) = serve(&[format!("{}\n", rows.len()).into_bytes(), rows.concat()].concat());
+    assert_eq!(error, "");
+    let mut rest = &answers[..];
+    let answer = |_| {
+        let length = leb128::read::unsigned(&mut rest).unwrap() as usize;
+        let (&tag, partial) = rest.split_off(..length).unwrap().split_first_chunk().unwrap();
+        (u64::from_le_bytes(tag), partial.to_vec())
+    };
+    (0..rows.len()).map(answer).collect()
+}
+
+#[test]
+fn a_keys_first_row_has_its_union_and_cancels_the_others_tags() {
+    let [a, b] = [b"aaaaaaaaprestoHLLUnionBy,", b"bbbbbbbbprestoHLLUnionBy,"];
+    let other = b"\x02\x0c\x01\x00\x00\x01\x00\x00";
+    let rows = [keyed(b"", &[a]), keyed(ONE_VALUE, &[a]), keyed(other, &[b]), keyed(other, &[a])];
+    let (both, tag) =
+        ([b"\x02\x0c\x02\x00", &ONE_VALUE[4..], &other[4..]].concat(), xxhash_rust::xxh3::xxh3_64(other));
+    assert_eq!(
+        partials(&rows),
+        [(0, vec![]), (tag.wrapping_neg(), both), (0, other.to_vec()), (tag, vec![])]
+    );
+}
+
+#[test]
+fn a_value_follows_its_head() {
+    let input =
+        [&b"aaaaaaaaprestoQDigestBy,0.5,Int64"[..], &7i64.to_le_bytes(), &3f64.to_le_bytes()].concat();
+    let mut digest = QDigest::default();
+    digest.insert(QValue::Bigint(7), 3.0, Accuracy::new(0.5).unwrap()).unwrap();
+    assert_eq!(partials(&[keyed(&input, &[])]), [(0, digest.to_bytes().unwrap())]);
+}
+
+#[test]
+fn a_block_with_keys_has_one_aggregate() {
+    let [plain, folding] =
+        ["", "0.26"].map(|it| keyed(ONE_VALUE, &[format!("aaaaaaaaprestoHLLUnionBy,{it}").as_bytes()]));
+    let version = row("version", &[], &[]);
+    for (rows, cause) in [
+        ([&plain, &folding], "Function prestoHLLUnionBy: its options must be constants"),
+        ([&plain, &version], "need a block of their own"),
+        ([&version, &plain], "need a block of their own"),
+        ([&keyed(b"x", &[]), &plain], "a row has no key"),
+        ([&keyed(b"x", &[b"aaaaaaaaprestoHLL"]), &plain], "no aggregate prestoHLL"),
+    ] {
+        let error = serve(&[&b"2\n"[..], rows[0], rows[1]].concat()).1;
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]

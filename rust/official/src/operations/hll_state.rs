@@ -18,13 +18,13 @@ pub fn approx_distinct(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
 }
 
 fn built(call: &mut Call<'_>, default: Precision) -> Result<Hll> {
-    let layout = Layout::roomy(chosen_precision(call)?.unwrap_or(default));
+    let layout = Layout::roomy(chosen_precision(&call.parameters)?.unwrap_or(default));
     finish(&layout.read(&state::without_key_zero(call.sketch()?)?)?, MergeRules::BUILD)
 }
 
 /// `prestoHLLUniqCardinality`. The parameter is the name of the state's type.
 pub fn count(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
-    let type_name: String = call.parsed(0)?.context("the type is missing")?;
+    let type_name: String = call.parameters.parsed(0)?.context("the type is missing")?;
     let sketch = match StateType::within(&type_name) {
         Some(state_type) => state_type.read(call.sketch()?)?.1,
         None => state::read_dense_only(call.sketch()?)?,
@@ -46,10 +46,10 @@ pub fn merge_unions(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
 /// The parameters are `max_standard_error`, the type of the states, and their union. Its list ends just before Presto's
 /// sparse form does, so the sketches are the states' keys over again, if all were lists and none was left out.
 fn merge(call: &mut Call<'_>, rules: MergeRules, out: &mut Vec<u8>) -> Result<()> {
-    let rules = MergeRules { fold_to: chosen_precision(call)?, ..rules };
-    let type_name: String = call.parsed(1)?.context("the type is missing")?;
+    let rules = MergeRules { fold_to: chosen_precision(&call.parameters)?, ..rules };
+    let type_name: String = call.parameters.parsed(1)?.context("the type is missing")?;
     let state_type = StateType::parse(&type_name).context("the states are of another type")?;
-    let (layout, merged) = state_type.read(call.parameter(2))?;
+    let (layout, merged) = state_type.read(call.parameters.get(2))?;
     let mut keys = Vec::new();
     while let Some(key) = call.next_sketch()? {
         ensure!(keys.len() < 2 * layout.capacity(), "there are more keys than a sparse sketch could need");

@@ -26,7 +26,7 @@ fn entry_state(precision: Precision) -> usize {
 }
 
 fn rules(call: &Call<'_>) -> Result<MergeRules> {
-    Ok(MergeRules { fold_to: chosen_precision(call)?, ..MergeRules::UNION })
+    Ok(MergeRules { fold_to: chosen_precision(&call.parameters)?, ..MergeRules::UNION })
 }
 
 /// The union of the call's sketches.
@@ -59,7 +59,7 @@ pub fn union(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
 
 /// As [`union`], but gives a state.
 pub fn union_state(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
-    let layout = Layout::stored(chosen_precision(call)?.unwrap_or(Precision::DEFAULT));
+    let layout = Layout::stored(chosen_precision(&call.parameters)?.unwrap_or(Precision::DEFAULT));
     let (union, is_wrapped) = (join(call)?, call.knows_null());
     if let Some(view) = union.view().filter(|view| !view.is_empty()) {
         ensure!(
@@ -80,7 +80,7 @@ fn join(call: &mut Call<'_>) -> Result<Hll> {
     let mut union = unite(call, rules)?;
     let spread = gather(call)?;
     // A lone sketch meets no switch point, and any two do.
-    for _ in 0..call.parsed::<u64>(1)?.unwrap_or(0).min(2) {
+    for _ in 0..call.parameters.parsed::<u64>(1)?.unwrap_or(0).min(2) {
         union.merge(&spread, rules)?;
     }
     Ok(union)
@@ -88,7 +88,7 @@ fn join(call: &mut Call<'_>) -> Result<Hll> {
 
 /// The spread sketches, as one that has met no switch point.
 fn gather(call: &Call<'_>) -> Result<Hll> {
-    let seen: u64 = call.parsed(2)?.unwrap_or(0);
+    let seen: u64 = call.parameters.parsed(2)?.unwrap_or(0);
     let precisions = |shift: u8| {
         (0..EMPTY_SHIFT).filter(move |bits| seen >> (bits + shift) & 1 == 1).filter_map(Precision::new)
     };
@@ -102,7 +102,7 @@ fn gather(call: &Call<'_>) -> Result<Hll> {
     let Some(precision) = settled.view().map(|view| view.precision()) else { return Ok(settled) };
 
     let index = entry_state(precision);
-    let entries = Layout::roomy(ENTRY_PRECISIONS[index]).read(call.parameter(4 + index))?;
+    let entries = Layout::roomy(ENTRY_PRECISIONS[index]).read(call.parameters.get(4 + index))?;
     let folding = MergeRules { fold_to: Some(precision), ..MergeRules::UNION };
     let mut gathered = match entries.view().unwrap_or_default().hashes() {
         Some(hashes) => Hll::from_hashes(precision, hashes),
@@ -111,8 +111,8 @@ fn gather(call: &Call<'_>) -> Result<Hll> {
             folded.merge(&entries, folding).map(|()| folded)?
         }
     };
-    if !call.parameter(3).is_empty() {
-        let registers = Hll::from_registers(read_slabs(call.parameter(3), precision)?)?;
+    if !call.parameters.get(3).is_empty() {
+        let registers = Hll::from_registers(read_slabs(call.parameters.get(3), precision)?)?;
         gathered.merge(&registers, folding)?;
     }
     Ok(gathered)

@@ -35,7 +35,7 @@ impl Scalars {
             if argument.takes.is_sketch {
                 value.bytes.extend_from_slice(call.sketch()?);
             } else {
-                let text = str::from_utf8(call.parameter(position))?;
+                let text = str::from_utf8(call.parameters.get(position))?;
                 position += 1;
                 match text {
                     "" if argument.is_optional => break,
