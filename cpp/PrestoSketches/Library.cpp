@@ -70,9 +70,8 @@ int errorCode(psk_status status)
 }
 
 /// The library's messages know no SQL.
-String hint(const psk_error & error)
+String hint(psk_remedy remedy)
 {
-    const psk_remedy remedy = psk_error_remedy(&error);
     if (remedy.kind == PSK_FOLD)
         return " with prestoHLLUnion(" + maxStandardError(remedy.precision) + ")(sketch)";
     if (remedy.kind == PSK_DECODE_HEX)
@@ -112,7 +111,7 @@ void installAllocator()
 
 void throwError(std::string_view function_name, psk_status status, const psk_error & error)
 {
-    throw Exception(errorCode(status), "Function {}: {}{}", function_name, std::string_view(error.message), hint(error));
+    throw Exception(errorCode(status), "Function {}: {}{}", function_name, std::string_view(error.message), hint(error.remedy));
 }
 
 void checkMemoryLimit()

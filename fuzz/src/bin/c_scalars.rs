@@ -1,32 +1,26 @@
-//! The calls that read a host's bytes in place: scalars, borrowed states and columns. None may panic, leak or read
+//! The calls that read a host's bytes in place: every scalar function, and borrowed states. None may panic, leak or read
 //! past its bytes, and those that answer one question must agree.
 #![no_main]
 
+use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
 use presto_sketches_ffi::buffer::{psk_buffer, psk_buffer_free};
 use presto_sketches_ffi::column::{psk_column, psk_type};
-use presto_sketches_ffi::remedy::psk_error_remedy;
+use presto_sketches_ffi::functions::{psk_function_call, psk_input};
+use presto_sketches_ffi::hll::*;
 use presto_sketches_ffi::status::psk_error;
 use presto_sketches_ffi::status::psk_status::{self, *};
-use presto_sketches_ffi::{hll::*, khll::*, minhash::*, set_digest::*};
+use presto_sketches_functions::argument::Types;
+use presto_sketches_functions::{Body, table};
 
 /// Whether the call succeeded.
 fn ok(call: impl FnOnce(*mut psk_error) -> psk_status) -> bool {
-    let mut error = psk_error { message: [1; 512] };
+    let mut error = psk_error { message: [1; 512], remedy: None.into() };
     let status = call(&mut error);
     assert!(!matches!(status, PSK_PANIC | PSK_NULL_POINTER), "{status:?}");
-    if status != PSK_OK {
-        assert!(error.message.contains(&0));
-        // SAFETY: the call has filled it.
-        assert!(unsafe { psk_error_remedy(&error) }.precision <= 16);
-    }
+    assert!(status == PSK_OK || error.message.contains(&0) && error.remedy.precision <= 16);
     status == PSK_OK
-}
-
-fn value<T: Default>(call: impl FnOnce(*mut T, *mut psk_error) -> psk_status) -> Option<T> {
-    let mut out = T::default();
-    ok(|error| call(&mut out, error)).then_some(out)
 }
 
 fn bytes(call: impl FnOnce(*mut psk_buffer, *mut psk_error) -> psk_status) -> Option<Vec<u8>> {
@@ -40,34 +34,9 @@ fn bytes(call: impl FnOnce(*mut psk_buffer, *mut psk_error) -> psk_status) -> Op
     }
 }
 
-/// Room for a state or a view.
+/// Room for a state.
 #[repr(align(16))]
 struct Place([u8; 256]);
-
-fn hll_count(sketch: &[u8]) -> Option<u64> {
-    // SAFETY: the bytes have that length.
-    value(|out, error| unsafe { psk_hll_cardinality(sketch.as_ptr(), sketch.len(), out, error) })
-}
-
-fn hll_scalars(sketch: &[u8], number: i8) {
-    let (data, length, count) = (sketch.as_ptr(), sketch.len(), hll_count(sketch));
-    // SAFETY: the bytes have that length.
-    unsafe {
-        assert_eq!(ok(|error| psk_hll_validate(data, length, error)), count.is_some());
-        let registers = bytes(|out, error| psk_hll_registers(data, length, out, error));
-        let dense = bytes(|out, error| psk_hll_to_dense(data, length, out, error));
-        assert_eq!(registers.is_some(), count.is_some());
-        let of_dense =
-            |dense: Vec<u8>| bytes(|out, error| psk_hll_registers(dense.as_ptr(), dense.len(), out, error));
-        assert_eq!(dense.and_then(of_dense), registers);
-        let (mut upper, deviations) = (0, f64::from(number) / 10.0);
-        if let Some(lower) =
-            value(|lower, error| psk_hll_bounds(data, length, deviations, lower, &mut upper, error))
-        {
-            assert!((lower..=upper).contains(&count.unwrap()));
-        }
-    }
-}
 
 /// The bytes of the union of `sketches`, and of that at another precision. With `borrow`, each state borrows its bytes.
 fn hll_states(sketches: [&[u8]; 2], precision: u8, borrow: bool) -> Option<[Option<Vec<u8>>; 2]> {
@@ -93,130 +62,192 @@ fn hll_states(sketches: [&[u8]; 2], precision: u8, borrow: bool) -> Option<[Opti
     }
 }
 
-fn khll_scalars(sketches: [&[u8]; 2], number: i8) {
-    let mut places = [Place([0; 256]), Place([0; 256])];
-    let [a, b] = places.each_mut().map(|place| place.0.as_mut_ptr().cast::<psk_khll_view>());
-    let number = i64::from(number);
-    // SAFETY: a view is read only after it was filled, while its bytes are there.
+/// An argument. Its bytes have memory of their own, so that the sanitizer sees a read past their end.
+struct Values {
+    value_type: psk_type,
+    data: Box<[u8]>,
+    offsets: Vec<u64>,
+    nulls: Option<Vec<u8>>,
+    /// For one array of all the values.
+    array: Option<[u64; 2]>,
+}
+
+impl Values {
+    fn strings(rows: &[&[u8]]) -> Self {
+        let offsets =
+            (0..=rows.len()).map(|row| rows[..row].iter().map(|it| it.len() as u64).sum()).collect();
+        Self {
+            value_type: psk_type::PSK_STRING,
+            data: rows.concat().into(),
+            offsets,
+            nulls: None,
+            array: None,
+        }
+    }
+
+    fn number(value_type: psk_type, bytes: [u8; 8]) -> Self {
+        Self { value_type, data: bytes.into(), offsets: Vec::new(), nulls: None, array: None }
+    }
+
+    fn double(number: f64) -> Self {
+        Self::number(psk_type::PSK_FLOAT64, number.to_le_bytes())
+    }
+
+    fn input(&self) -> psk_input {
+        let values = psk_column {
+            value_type: self.value_type as u32,
+            scale: 0,
+            data: self.data.as_ptr().cast(),
+            offsets: self.offsets.as_ptr(),
+            nulls: self.nulls.as_ref().map_or(null(), |nulls| nulls.as_ptr()),
+        };
+        psk_input { values, arrays: self.array.as_ref().map_or(null(), |it| it.as_ptr()), is_constant: false }
+    }
+}
+
+unsafe extern "C" fn keep(answers: *mut c_void, bytes: *const u8, ends: *const u64, rows: usize) -> bool {
+    let mut start = 0;
+    // SAFETY: `call` passes its list, and the library as many ends and bytes as it says.
     unsafe {
-        let parse =
-            |sketch: &[u8], view| ok(|error| psk_khll_parse(sketch.as_ptr(), sketch.len(), view, error));
-        if !parse(sketches[0], a) {
-            return;
+        for &end in std::slice::from_raw_parts(ends, rows) {
+            let answer = std::slice::from_raw_parts(bytes.add(start), end as usize - start);
+            (*answers.cast::<Vec<Vec<u8>>>()).push(answer.to_vec());
+            start = end as usize;
         }
-        let b = if parse(sketches[1], b) { b } else { a };
-        let shares = [
-            value(|out, error| psk_khll_jaccard_index(a, b, out, error)),
-            value(|out, error| psk_khll_containment(a, b, out, error)).or(Some(f64::NAN)),
-            value(|out, error| psk_khll_reidentification_potential(a, number, out, error)),
-        ];
-        assert!(shares.map(Option::unwrap).iter().all(|share| share.is_nan() || (0.0..=1.0).contains(share)));
-        value(|out, error| psk_khll_cardinality(a, out, error)).unwrap();
-        let common = |a, b| value(|out, error| psk_khll_intersection_cardinality(a, b, out, error));
-        assert_eq!(common(a, b), common(b, a));
-        for size in [null(), &raw const number] {
-            let bins = bytes(|out, error| psk_khll_uniqueness_distribution(a, size, out, error));
-            assert_eq!(bins.unwrap().len() % 16, 0);
+    }
+    true
+}
+
+/// Each row's answer, unless the call failed.
+fn call(name: &str, arguments: &[Values], rows: usize, no_bytes_are_empty: bool) -> Option<Vec<Vec<u8>>> {
+    let index = table::all().position(|(_, function)| function.name == name).unwrap();
+    let inputs: Vec<_> = arguments.iter().map(Values::input).collect();
+    let mut answers: Vec<Vec<u8>> = Vec::new();
+    let context = (&raw mut answers).cast();
+    // SAFETY: each argument has that many rows.
+    let succeeded = ok(|error| unsafe {
+        psk_function_call(
+            index,
+            inputs.as_ptr(),
+            inputs.len(),
+            rows,
+            no_bytes_are_empty,
+            Some(keep),
+            context,
+            error,
+        )
+    });
+    assert!(!succeeded || answers.len() == rows);
+    succeeded.then_some(answers)
+}
+
+/// The answer for one row of sketches and then numbers. No bytes are a sketch of nothing.
+fn ask(name: &str, sketches: &[&[u8]], numbers: &[f64]) -> Option<Vec<u8>> {
+    let sketches = sketches.iter().map(|sketch| Values::strings(&[sketch]));
+    let arguments: Vec<_> = sketches.chain(numbers.iter().copied().map(Values::double)).collect();
+    call(name, &arguments, 1, true)?.pop()
+}
+
+fn counts(answer: Vec<u8>) -> Vec<u64> {
+    answer.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+}
+
+fn hll_count(sketch: &[u8]) -> Option<u64> {
+    ask("prestoHLLCardinality", &[sketch], &[]).map(|answer| counts(answer)[0])
+}
+
+/// Runs each scalar in the table, with arguments of the types that it takes.
+fn every_scalar(sketches: [&[u8]; 2], choice: u8) {
+    let number = choice as i8;
+    for (_, function) in table::all().filter(|(_, function)| matches!(function.body, Body::Scalar(..))) {
+        let mut arguments = Vec::new();
+        for (position, argument) in function.arguments.iter().enumerate() {
+            let takes = argument.takes;
+            let values = if takes.is_sketch && takes.is_array {
+                Values { array: Some([0, 2]), ..Values::strings(&sketches) }
+            } else if takes.is_sketch {
+                Values::strings(&[sketches[position % 2]])
+            } else if takes.types.meets(Types::FLOAT64) {
+                let share = f64::from(number) / 100.0 * position.max(1) as f64;
+                Values { array: takes.is_array.then_some([0, 1]), ..Values::double(share) }
+            } else if takes.types.meets(Types::INTEGER) {
+                Values::number(psk_type::PSK_INT64, i64::from(number).to_le_bytes())
+            } else {
+                let words = ["bigint", "double", "real", "presto", "trino"];
+                Values::strings(&[words[usize::from(choice) % words.len()].as_bytes()])
+            };
+            if !argument.is_optional || choice & 2 == 0 {
+                arguments.push(values);
+            }
         }
+        call(function.name, &arguments, 1, choice & 1 == 0);
+    }
+}
+
+fn hll_scalars(sketch: &[u8], number: i8) {
+    let count = hll_count(sketch);
+    assert_eq!(ask("prestoHLLCheck", &[sketch], &[]).unwrap().is_empty(), count.is_some());
+    let registers = ask("prestoHLLRegisters", &[sketch], &[]);
+    assert_eq!(registers.is_some(), count.is_some());
+    let dense = ask("prestoHLLToDense", &[sketch], &[]);
+    assert_eq!(dense.and_then(|dense| ask("prestoHLLRegisters", &[&dense], &[])), registers);
+    if let Some(bounds) = ask("prestoHLLBounds", &[sketch], &[f64::from(number) / 10.0]).map(counts) {
+        assert!((bounds[0]..=bounds[1]).contains(&count.unwrap()));
     }
 }
 
 fn overlap([a, b]: [&[u8]; 2]) {
-    let of = |a: &[u8], b: &[u8]| {
-        // SAFETY: the bytes have those lengths.
-        value(|out, error| unsafe { psk_hll_overlap(a.as_ptr(), a.len(), b.as_ptr(), b.len(), out, error) })
-    };
-    let mut upper = 0;
-    // SAFETY: the bytes have those lengths.
-    let lower = value(|out, error| unsafe {
-        psk_hll_intersection_bounds(a.as_ptr(), a.len(), b.as_ptr(), b.len(), 2.0, out, &mut upper, error)
-    });
-    assert_eq!(lower.is_some(), hll_count(a).and(hll_count(b)).is_some());
-    let Some(found) = of(a, b) else { return assert!(of(b, a).is_none()) };
-    assert!((lower.unwrap()..=upper).contains(&found.both));
-    let swapped = of(b, a).unwrap();
-    assert_eq!([found.both, found.only_a, found.only_b], [swapped.both, swapped.only_b, swapped.only_a]);
-    assert!(Some(found.both) <= hll_count(a).min(hll_count(b)));
-}
-
-fn set_digest_scalars(sketches: [&[u8]; 2]) {
-    let mut places = [const { Place([0; 256]) }; 4];
-    let [a, b, either_a, either_b] = places.each_mut().map(|place| place.0.as_mut_ptr());
-    // SAFETY: a view is read only after it was filled, while its bytes are there.
-    unsafe {
-        let parse = |sketch: &[u8], view: *mut u8, either: *mut u8| {
-            ok(|error| psk_minhash_parse(sketch.as_ptr(), sketch.len(), either.cast(), error))
-                && ok(|error| psk_set_digest_parse(sketch.as_ptr(), sketch.len(), view.cast(), error))
-        };
-        if !(parse(sketches[0], a, either_a) && parse(sketches[1], b, either_b)) {
-            return;
-        }
-        assert!(value(|out, error| psk_set_digest_cardinality(a.cast(), out, error)).unwrap() >= 0);
-        assert_eq!(
-            bytes(|out, error| psk_set_digest_hash_counts(a.cast(), out, error)).unwrap().len() % 10,
-            0
-        );
-        assert_eq!(
-            value(|out, error| psk_set_digest_jaccard_index(a.cast(), b.cast(), out, error))
-                .map(f64::to_bits),
-            value(|out, error| psk_minhash_jaccard_index(either_a.cast(), either_b.cast(), out, error))
-                .map(f64::to_bits)
-        );
-        let own = value(|out, error| psk_set_digest_intersection_cardinality(a.cast(), b.cast(), out, error));
-        let either = value(|out, error| {
-            psk_minhash_intersection_cardinality(either_a.cast(), either_b.cast(), out, error)
-        });
-        assert!(own == either || sketches.iter().any(|it| it.is_empty()));
+    let bounds = ask("prestoHLLIntersectionBounds", &[a, b], &[2.0]).map(counts);
+    assert_eq!(bounds.is_some(), hll_count(a).and(hll_count(b)).is_some());
+    let both = ask("prestoHLLIntersectionCardinality", &[a, b], &[]).map(counts);
+    assert_eq!(both, ask("prestoHLLIntersectionCardinality", &[b, a], &[]).map(counts));
+    if let (Some(&[both]), Some(&[lower, upper])) = (both.as_deref(), bounds.as_deref()) {
+        assert!((lower..=upper).contains(&both) && Some(both) <= hll_count(a).min(hll_count(b)));
     }
 }
 
+/// Presto's names, which take either kind, give what the kind's own functions give.
+fn minhashes([a, b]: [&[u8]; 2]) {
+    for kind in ["KHLL", "SetDigest"] {
+        let Some(index) = ask(&format!("presto{kind}JaccardIndex"), &[a, b], &[]) else { continue };
+        let share = f64::from_le_bytes(*index.first_chunk().unwrap());
+        assert!(share.is_nan() || (0.0..=1.0).contains(&share));
+        let common = ask(&format!("presto{kind}IntersectionCardinality"), &[a, b], &[]);
+        assert_eq!(common, ask(&format!("presto{kind}IntersectionCardinality"), &[b, a], &[]));
+        if !a.is_empty() && !b.is_empty() {
+            assert_eq!(ask("jaccard_index", &[a, b], &[]), Some(index));
+            assert_eq!(ask("intersection_cardinality", &[a, b], &[]), common);
+        }
+    }
+}
+
+/// A column with NULLs answers as its rows do one by one, and a union of it is valid.
 fn columns(sketches: [&[u8]; 2], choice: u8) {
     let rows = [sketches[0], sketches[1], sketches[0]];
-    let data = rows.concat().into_boxed_slice();
-    let offsets = [0, 1, 2, 3].map(|row| rows[..row].iter().map(|sketch| sketch.len() as u64).sum::<u64>());
     let nulls = [1, 2, 4].map(|bit| choice & bit);
-    let column = psk_column {
-        value_type: psk_type::PSK_STRING as u32,
-        scale: 0,
-        data: data.as_ptr().cast(),
-        offsets: offsets.as_ptr(),
-        nulls: if choice & 7 == 0 { null() } else { nulls.as_ptr() },
+    let column = || Values { nulls: (choice & 7 != 0).then(|| nulls.to_vec()), ..Values::strings(&rows) };
+    let alone = |row: usize| match nulls[row] != 0 || rows[row].is_empty() {
+        true => Some(Vec::new()),
+        false => ask("prestoHLLCardinality", &[rows[row]], &[]),
     };
-    let begin = usize::from(choice >> 6);
-    let expected: Option<Vec<_>> =
-        (begin..3).map(|row| if nulls[row] == 0 { hll_count(rows[row]) } else { Some(0) }).collect();
-    let mut counts = vec![0; 3 - begin];
-    // SAFETY: the column has three rows, and there is room for each count.
-    unsafe {
-        let counted = ok(|error| psk_hll_cardinality_batch(&column, begin, 3, counts.as_mut_ptr(), error));
-        assert_eq!(counted.then_some(counts), expected);
-        if let Some(union) = bytes(|out, error| psk_hll_union_of(&column, begin, 3, out, error)) {
-            assert!(counted && hll_count(&union).is_some());
-        }
-        if let Some(union) = bytes(|out, error| psk_khll_union_of(&column, begin, 3, out, error)) {
-            let mut view = Place([0; 256]);
-            assert!(ok(|error| psk_khll_parse(
-                union.as_ptr(),
-                union.len(),
-                view.0.as_mut_ptr().cast(),
-                error
-            )));
+    assert_eq!(call("prestoHLLCardinality", &[column()], 3, false), (0..3).map(alone).collect());
+    for kind in ["HLL", "KHLL", "TDigest"] {
+        let array = Values { array: Some([u64::from(choice >> 6), 3]), ..column() };
+        if let Some(union) = call(&format!("presto{kind}UnionOf"), &[array], 1, false) {
+            assert_eq!(ask(&format!("presto{kind}Check"), &[&union[0]], &[]), Some(Vec::new()));
         }
     }
 }
 
 // A byte of choices, the length of the first sketch, and two sketches back to back.
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    assert!(psk_hll_size().max(size_of::<psk_minhash_view>()) <= size_of::<Place>());
-    let Some((&[choice, low, high], both)) = input.split_first_chunk() else { return };
-    let halves = <[_; 2]>::from(both.split_at(usize::from(u16::from_le_bytes([low, high])).min(both.len())));
-    // Each in memory of its own, so that the sanitizer sees a read past its end.
-    let owned = halves.map(Box::<[u8]>::from);
-    let sketches = owned.each_ref().map(|sketch| &**sketch);
+    assert!(psk_hll_size() <= size_of::<Place>());
+    let Some((&choice, both)) = input.split_first() else { return };
+    let sketches = <[_; 2]>::from(presto_sketches_fuzz::pair(both));
+    every_scalar(sketches, choice);
     hll_scalars(sketches[0], choice as i8);
     assert_eq!(hll_states(sketches, choice % 18, true), hll_states(sketches, choice % 18, false));
-    khll_scalars(sketches, choice as i8);
     overlap(sketches);
-    set_digest_scalars(sketches);
+    minhashes(sketches);
     columns(sketches, choice);
 });

@@ -10,7 +10,7 @@ use presto_sketches_functions::block::Number;
 
 use crate::pointer::{optional_slice, shared, slice};
 use crate::status::{Failure, Outcome};
-use crate::types::psk_hashing::{self, *};
+use crate::types::Hashing::{self, *};
 pub use crate::types::psk_type;
 use crate::types::psk_type::*;
 
@@ -31,7 +31,7 @@ pub struct psk_column {
 
 pub(crate) struct Column<'a> {
     value_type: psk_type,
-    hashing: psk_hashing,
+    hashing: Hashing,
     scale: u8,
     pub data: &'a [u8],
     pub offsets: &'a [u64],
@@ -51,7 +51,7 @@ impl<'a> Column<'a> {
             let data = slice(column.data.cast(), offsets.last().map_or(rows * width, |&end| end as usize))?;
             Ok(Self {
                 value_type,
-                hashing: PSK_APPROX_SET,
+                hashing: ApproxSet,
                 scale: column.scale,
                 data,
                 offsets,
@@ -70,7 +70,7 @@ impl<'a> Column<'a> {
     }
 
     #[inline(always)]
-    pub fn hashed_as(self, hashing: psk_hashing) -> Outcome<Self> {
+    pub fn hashed_as(self, hashing: Hashing) -> Outcome<Self> {
         if hashing.takes(self.value_type, self.scale) {
             Ok(Self { hashing, ..self })
         } else {
@@ -151,11 +151,6 @@ impl<'a> Column<'a> {
         if self.is_null(row) { &[] } else { self.string(row) }
     }
 
-    /// The sketches of an array's elements.
-    pub fn sketches(&self, rows: Range<usize>) -> impl Iterator<Item = &'a [u8]> {
-        rows.map(|row| self.sketch(row))
-    }
-
     /// The hash of a row given as the second argument of `khyperloglog_agg`.
     pub fn khll_value_hash(&self, row: usize) -> u64 {
         if self.value_type == PSK_STRING {
@@ -172,7 +167,7 @@ impl<'a> Column<'a> {
         let step = if self.value_type == PSK_STRING { hashes.len().max(1) } else { 256 };
         for (first, hashes) in (first..).step_by(step).zip(hashes.chunks_mut(step)) {
             match self.hashing {
-                PSK_APPROX_DISTINCT => self.hash_with(first, hashes, hash::distinct_bytes, WordHash::Xxh64),
+                ApproxDistinct => self.hash_with(first, hashes, hash::distinct_bytes, WordHash::Xxh64),
                 _ => self.hash_with(first, hashes, hash::varchar, WordHash::Murmur3),
             }
         }
@@ -187,7 +182,7 @@ impl<'a> Column<'a> {
         of_words: WordHash,
     ) {
         let short = |unscaled| hash::double_word(hash::short_decimal_to_double(unscaled, self.scale));
-        let converts = self.hashing == PSK_APPROX_SET;
+        let converts = self.hashing == ApproxSet;
         match self.value_type {
             PSK_BFLOAT16 => {
                 self.widen(first, hashes, |[low, high]| {
@@ -202,7 +197,7 @@ impl<'a> Column<'a> {
             PSK_DECIMAL128 if converts => self.widen(first, hashes, |v: [u8; 16]| self.long_decimal::<2>(&v)),
             PSK_DECIMAL256 => self.widen(first, hashes, |v: [u8; 32]| self.long_decimal::<4>(&v)),
 
-            PSK_STRING if self.hashing != PSK_APPROX_DISTINCT => {
+            PSK_STRING if self.hashing != ApproxDistinct => {
                 return hash::varchars(self.data, &self.offsets[first..], hashes);
             }
             PSK_STRING => {
@@ -225,7 +220,7 @@ impl<'a> Column<'a> {
             }
             // Presto counts booleans exactly. So does any sketch: these two hashes never share a bucket.
             PSK_BOOL => self.widen(first, hashes, |[v]| u64::from(v != 0)),
-            PSK_FLOAT32 if self.hashing == PSK_APPROX_DISTINCT => {
+            PSK_FLOAT32 if self.hashing == ApproxDistinct => {
                 self.widen(first, hashes, |v| held::real(held::canonical(f32::from_le_bytes(v))));
             }
             PSK_FLOAT32 => self.widen(first, hashes, |v| held::real(f32::from_le_bytes(v))),

@@ -22,7 +22,7 @@ pub(crate) trait Options: Copy {
     /// Writes a sketch for a store that has these parameters.
     fn write_as(self, sketch: &Self::Sketch, out: &mut Vec<u8>) -> Outcome {
         sketch.write(out)?;
-        Ok(self.parameters()?.map_or(Ok(()), |wanted| Self::Sketch::check_parameters(out, wanted))?)
+        Ok(self.parameters()?.map_or(Ok(()), |wanted| wanted.check::<Self::Sketch>(out))?)
     }
 }
 
@@ -141,67 +141,9 @@ macro_rules! state {
                     $crate::pointer::exclusive(state)?.0 = $sketch::from_bytes($crate::pointer::slice(bytes, length)?)?;
                     Ok(())
                 }
-
-                /// The union of rows `begin` up to `end` of a string column, as of an array in Presto.
-                fn [<psk_ $kind _union_of>](
-                    sketches: *const $crate::column::psk_column,
-                    begin: usize,
-                    end: usize,
-                    out: *mut $crate::buffer::psk_buffer,
-                ) {
-                    $crate::state::union_of::<$sketch>(sketches, begin..end, out)
-                }
             }
         }
     };
 }
 
-/// Defines `psk_KIND_view`, `psk_KIND_parse`, the two questions that such views share, and `open` for any others.
-macro_rules! view {
-    ($kind:ident: $view:ident, $words:literal words, |$a:ident, $b:ident| $jaccard_index:expr) => {
-        pastey::paste! {
-            /// Validated bytes. It borrows them, and needs no freeing.
-            #[repr(C)]
-            pub struct [<psk_ $kind _view>] {
-                opaque: [u64; $words],
-            }
-
-            const _: () = assert!(size_of::<$view<'_>>() <= size_of::<[<psk_ $kind _view>]>());
-            const _: () = assert!(align_of::<$view<'_>>() <= align_of::<[<psk_ $kind _view>]>());
-
-            /// `view` must have been filled from bytes that are still there.
-            unsafe fn open<'a>(view: *const [<psk_ $kind _view>]) -> $crate::status::Outcome<&'a $view<'a>> {
-                // SAFETY: parsing stored this type there, and the assertions above show that it fits.
-                unsafe { $crate::pointer::shared(view.cast()) }
-            }
-
-            $crate::exports::export! {
-                /// Validates bytes once, for any number of questions. No bytes give an empty sketch.
-                fn [<psk_ $kind _parse>](bytes: *const u8, length: usize, view: *mut [<psk_ $kind _view>]) {
-                    $crate::state::parse(bytes, length, view.cast(), $view::parse)
-                }
-
-                /// Presto's `intersection_cardinality`.
-                fn [<psk_ $kind _intersection_cardinality>](
-                    a: *const [<psk_ $kind _view>],
-                    b: *const [<psk_ $kind _view>],
-                    cardinality: *mut i64,
-                ) {
-                    $crate::pointer::output(cardinality, open(a)?.intersection_cardinality(open(b)?)?)
-                }
-
-                /// Presto's `jaccard_index`.
-                fn [<psk_ $kind _jaccard_index>](
-                    a: *const [<psk_ $kind _view>],
-                    b: *const [<psk_ $kind _view>],
-                    index: *mut f64,
-                ) {
-                    let ($a, $b) = (open(a)?, open(b)?);
-                    $crate::pointer::output(index, $jaccard_index)
-                }
-            }
-        }
-    };
-}
-
-pub(crate) use {export, state, view};
+pub(crate) use {export, state};

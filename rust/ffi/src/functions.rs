@@ -170,7 +170,7 @@ export! {
         let described = psk_function {
             name: found.name.into(),
             alias: found.alias.unwrap_or_default().into(),
-            kind: kind.short_name().into(),
+            kind: table::short_name(kind).into(),
             description: found.description.into(),
             example: found.example.0.into(),
             example_result: found.example.1.into(),

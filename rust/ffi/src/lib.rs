@@ -12,7 +12,6 @@ mod exports;
 pub mod functions;
 pub mod hll;
 pub mod khll;
-pub mod minhash;
 mod pointer;
 pub mod qdigest;
 pub mod remedy;

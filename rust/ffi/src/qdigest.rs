@@ -1,4 +1,4 @@
-//! Q-digest entry points. `psk_function_call` answers questions.
+//! Q-digest entry points.
 
 use presto_sketches::{Accuracy, MergeRules, Parameters, QDigest, QValue, Sketch};
 use presto_sketches_functions::Function;

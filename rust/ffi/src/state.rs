@@ -1,17 +1,13 @@
 //! What the entry points of all kinds have in common. Each function has the header's contract for pointers.
 
-use std::ops::Range;
-
-use presto_sketches::Sketch;
 use presto_sketches::kernel::Kernel;
 use presto_sketches_functions::argument::Types;
 
 use crate::batch::{Batch, for_each_run, psk_batch};
-use crate::buffer::{fill, psk_buffer};
 use crate::column::{Column, psk_column};
-use crate::pointer::{exclusive, output, shared, slice};
+use crate::pointer::{exclusive, shared};
 use crate::status::{Failure, Outcome};
-use crate::types::psk_hashing;
+use crate::types::Hashing;
 
 pub unsafe fn destroy<State>(state: *mut State) {
     if !state.is_null() {
@@ -56,28 +52,12 @@ pub unsafe fn add_batch<State>(
     Ok(())
 }
 
-pub unsafe fn union_of<S: Sketch>(
-    sketches: *const psk_column,
-    rows: Range<usize>,
-    out: *mut psk_buffer,
-) -> Outcome {
-    let mut union = S::default();
-    // SAFETY: the header's contract.
-    unsafe {
-        Column::new(sketches, rows.end)?
-            .of_sketches()?
-            .sketches(rows)
-            .try_for_each(|it| union.merge_element(it))?;
-        fill(out, |out| Ok(union.write(out)?))
-    }
-}
-
 /// Hashes a column. Rows with a state each go to `insert`, which `prefetch` gets ready for, and runs of rows that share
 /// one go to `insert_all`.
 #[inline(always)]
 pub unsafe fn insert_batch<State>(
     batch: *const psk_batch,
-    (values, hashing): (*const psk_column, psk_hashing),
+    (values, hashing): (*const psk_column, Hashing),
     prefetch: impl Fn(&State, u64) + Copy,
     insert: impl Fn(&mut State, u64) + Copy,
     insert_all: impl Fn(&mut State, &[u64]) + Copy,
@@ -139,15 +119,4 @@ pub unsafe fn insert_weighted<State>(
         }
     }
     Ok(())
-}
-
-/// Stores the view of some bytes, or an empty one if there are none.
-pub unsafe fn parse<'a, View: Default>(
-    bytes: *const u8,
-    length: usize,
-    view: *mut View,
-    parse: impl FnOnce(&'a [u8]) -> presto_sketches::Result<View>,
-) -> Outcome {
-    // SAFETY: the header's contract.
-    unsafe { output(view, if length == 0 { View::default() } else { parse(slice(bytes, length)?)? }) }
 }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use libc::c_char;
 use presto_sketches::{Error, ErrorKind, Remedy};
 
-use crate::remedy;
+use crate::remedy::psk_remedy;
 
 /// The outcome of a call.
 #[repr(C)]
@@ -25,8 +25,6 @@ pub enum psk_status {
     PSK_NULL_POINTER = 5,
     /// The library panicked. A state passed to the call can still be destroyed, but its value is unspecified.
     PSK_PANIC = 6,
-    /// The sketches are valid, but hold too little to answer the question.
-    PSK_NO_ANSWER = 7,
 }
 
 /// What went wrong.
@@ -34,13 +32,14 @@ pub enum psk_status {
 pub struct psk_error {
     /// The cause and, for malformed bytes, the offset: UTF-8, ending in a zero byte.
     pub message: [c_char; 512],
+    /// The message names none of the host's functions, so the host can add a hint from this.
+    pub remedy: psk_remedy,
 }
 
 pub(crate) enum Failure {
     Sketch(Error),
     BadArgument(&'static str),
     NullPointer,
-    NoAnswer,
 }
 
 pub(crate) type Outcome<T = ()> = Result<T, Failure>;
@@ -78,7 +77,6 @@ pub(crate) unsafe fn guard(error: *mut psk_error, body: impl FnOnce() -> Outcome
 fn describe(failure: Failure) -> (psk_status, String, Option<Remedy>) {
     match failure {
         Failure::NullPointer => (psk_status::PSK_NULL_POINTER, "a required pointer is null".to_owned(), None),
-        Failure::NoAnswer => (psk_status::PSK_NO_ANSWER, "the sketches cannot tell".to_owned(), None),
         Failure::BadArgument(cause) => (psk_status::PSK_BAD_ARGUMENT, cause.to_owned(), None),
         Failure::Sketch(error) => {
             let status = match error.kind() {
@@ -95,11 +93,10 @@ fn describe(failure: Failure) -> (psk_status, String, Option<Remedy>) {
 #[cold]
 fn to_c(text: &str, remedy: Option<Remedy>) -> psk_error {
     let mut message = [0; 512];
-    let [room @ .., kind, precision] = &mut message;
-    [*kind, *precision] = remedy::pack(remedy);
-    let length = (0..room.len()).rfind(|&length| text.is_char_boundary(length)).unwrap_or(0);
-    room.iter_mut().zip(&text.as_bytes()[..length]).for_each(|(to, &from)| *to = from as c_char);
-    psk_error { message }
+    // The last byte stays zero.
+    let length = (0..message.len()).rfind(|&length| text.is_char_boundary(length)).unwrap_or(0);
+    message.iter_mut().zip(&text.as_bytes()[..length]).for_each(|(to, &from)| *to = from as c_char);
+    psk_error { message, remedy: remedy.into() }
 }
 
 /// Panics on purpose, and so returns `PSK_PANIC`. Linking with the wrong unwinder turns every panic into a

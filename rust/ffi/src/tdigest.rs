@@ -1,4 +1,4 @@
-//! T-digest entry points. `psk_function_call` answers questions.
+//! T-digest entry points.
 
 use presto_sketches::{MergeRules, Parameters, Sketch, TDigest, TDigestShape};
 use presto_sketches_functions::Function;

@@ -3,7 +3,6 @@
 use presto_sketches::hash::held;
 use presto_sketches_functions::argument::Types;
 
-use psk_hashing::*;
 use psk_type::*;
 
 /// How a column's values are laid out.
@@ -94,33 +93,23 @@ impl psk_type {
 }
 
 /// Which of Presto's functions hashes a value.
-#[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum psk_hashing {
+pub(crate) enum Hashing {
     /// Also the x of `khyperloglog_agg`. Integers hash as bigint, floats and decimals as double, strings as varchar.
-    PSK_APPROX_SET = 0,
+    ApproxSet,
     /// Each type hashes as its equal in Presto.
-    PSK_APPROX_DISTINCT = 1,
+    ApproxDistinct,
     /// The same, but for doubles and booleans, which Presto refuses.
-    PSK_MAKE_SET_DIGEST = 2,
+    MakeSetDigest,
 }
 
-impl psk_hashing {
+impl Hashing {
     #[inline(always)]
     pub(crate) fn takes(self, value_type: psk_type, scale: u8) -> bool {
         value_type.family(scale).meets(match self {
-            PSK_APPROX_SET => Types::OF_APPROX_SET,
-            PSK_APPROX_DISTINCT => Types::OF_APPROX_DISTINCT,
-            PSK_MAKE_SET_DIGEST => Types::OF_MAKE_SET_DIGEST,
+            Self::ApproxSet => Types::OF_APPROX_SET,
+            Self::ApproxDistinct => Types::OF_APPROX_DISTINCT,
+            Self::MakeSetDigest => Types::OF_MAKE_SET_DIGEST,
         })
     }
-}
-
-/// Whether a `psk_hashing` takes a column of this `psk_type` and scale.
-#[unsafe(no_mangle)]
-pub extern "C" fn psk_can_hash(hashing: u32, value_type: u32, scale: u8) -> bool {
-    let hashing = [PSK_APPROX_SET, PSK_APPROX_DISTINCT, PSK_MAKE_SET_DIGEST].get(hashing as usize);
-    hashing
-        .zip(psk_type::with_width(value_type))
-        .is_some_and(|(hashing, (known, _))| hashing.takes(known, scale))
 }
