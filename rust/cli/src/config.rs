@@ -6,13 +6,14 @@ use std::path::PathBuf;
 pub use presto_sketch_loader::policy::Policy;
 pub use presto_sketch_loader::range::DayRange;
 use presto_sketches::{Kind, Precision};
+use presto_sketches_functions::table::short_name;
 use serde::Serialize;
 
 use crate::names::same_name;
 
 /// The name of the flag for columns of this kind, and of the kind in JSON.
 pub fn flag(kind: Kind) -> String {
-    kind.short_name().to_lowercase()
+    short_name(kind).to_lowercase()
 }
 
 /// One import.

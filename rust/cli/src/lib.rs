@@ -38,6 +38,7 @@ mod read;
 mod remote;
 mod retry;
 mod secrets;
+mod sketch_facts;
 mod summary;
 mod sync;
 #[cfg(test)]

@@ -18,6 +18,7 @@ use crate::clickhouse::{Functions, identifier};
 use crate::config::{Import, flag};
 use crate::convert::{Findings, Tally};
 use crate::plan::{Column, Kind, Plan, Role, Storage, prefix};
+use crate::sketch_facts::{Parameter, forms};
 
 /// What an import did. It prints as text, and serializes as the JSON of `--json`.
 #[derive(Serialize)]
@@ -148,7 +149,7 @@ impl SketchSummary {
     }
 
     fn forms(&self) -> [(&'static str, u64); 2] {
-        [0, 1].map(|form| (self.kind.forms()[form], self.tally.forms[form]))
+        [0, 1].map(|form| (forms(self.kind)[form], self.tally.forms[form]))
     }
 }
 
@@ -161,7 +162,7 @@ impl Serialize for SketchSummary {
             "precisions": {}, "folded": tally.folded,
         });
         for (parameters, count) in &tally.parameters {
-            let (_, plural, number) = parameters.number();
+            let Parameter { plural, value: number, .. } = Parameter::of(*parameters);
             let total = &mut object[plural][number.to_string()];
             *total = (total.as_u64().unwrap_or(0) + count).into();
         }
@@ -175,7 +176,7 @@ impl fmt::Display for SketchSummary {
         self.forms().iter().try_for_each(|&(form, count)| write!(f, "{} {form}, ", HumanCount(count)))?;
         write!(f, "{} NULL", HumanCount(self.tally.null))?;
         for (parameters, &count) in &self.tally.parameters {
-            let (name, _, number) = parameters.number();
+            let Parameter { name, value: number, .. } = Parameter::of(*parameters);
             write!(f, "; {} of {name} {number}", HumanCount(count))?;
         }
         if self.tally.folded > 0 {

@@ -63,7 +63,7 @@ fn row(kind: Kind, function: &Function) -> Option<String> {
     let parameters =
         written.split(',').count().saturating_sub(arguments.len()).min(function.parameters.len());
     let is_aggregate = if matches!(function.body, Body::Scalar(..)) { "False" } else { "True" };
-    let (name, kind, result) = (function.name, kind.short_name(), result(function));
+    let (name, kind, result) = (function.name, table::short_name(kind), result(function));
     Some(format!(
         "    Function({name:?}, {presto:?}, {kind:?}, {is_aggregate},\n             \
          {arguments:?}, {needed}, {parameters}, {result:?}),\n"

@@ -2,6 +2,7 @@
 
 use presto_sketches_functions::answer::{CHOICES, Type};
 use presto_sketches_functions::argument::{Argument, Takes, Types};
+use presto_sketches_functions::table::short_name;
 
 use crate::functions::{ENTRIES, Entry, Sql};
 use crate::protocol::{ARGUMENTS, KEYED, NAME, VERSION};
@@ -66,7 +67,7 @@ pub fn with_helper() -> String {
         // since a user's own function may bear the other.
         let spellings = entry.alias().into_iter().flat_map(|name| [name.to_owned(), name.to_uppercase()]);
         for spelling in spellings.filter(|spelling| *spelling != entry.name) {
-            let (name, kind, mut body) = (&entry.name, entry.kind.short_name(), body(entry, false));
+            let (name, kind, mut body) = (&entry.name, short_name(entry.kind), body(entry, false));
             if entry.function.result() == Type::Sketch {
                 body = format!("concat({body}, prestoHLL_checkAlias('{spelling}', '{name}', '{kind}'))");
             }

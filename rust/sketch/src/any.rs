@@ -1,12 +1,14 @@
 //! The list of kinds, for callers that learn a sketch's kind only at run time.
 
-use crate::{Facts, MergeRules, Result, Sketch};
+use crate::format::{Format, Sealed};
+use crate::{MergeRules, Parameters, Result, Sketch};
 
 macro_rules! kinds {
     ($($kind:ident),*) => {
-        /// A kind of sketch. Each constant of [`Sketch`] is a method here.
+        /// A kind of sketch.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(missing_docs, reason = "the names say it")]
+        #[non_exhaustive]
         pub enum Kind {
             $($kind),*
         }
@@ -14,9 +16,12 @@ macro_rules! kinds {
         /// A valid sketch of any kind.
         #[derive(Clone, Copy, Debug)]
         #[allow(missing_docs, reason = "the names say it")]
+        #[non_exhaustive]
         pub enum SketchView<'a> {
             $($kind(<crate::$kind as Sketch>::View<'a>)),*
         }
+
+        $(impl Sealed for crate::$kind {})*
 
         impl Kind {
             /// Oldest first.
@@ -50,18 +55,10 @@ macro_rules! kinds {
                 }
             }
 
-            /// See [`Sketch::agree`].
-            pub fn agrees_with(&self, other: &Self) -> bool {
-                match (self, other) {
-                    $((Self::$kind(a), Self::$kind(b)) => crate::$kind::agree(a, b),)*
-                    _ => false,
-                }
-            }
-
-            /// What a store must know of it.
-            pub fn facts(&self) -> Facts {
+            /// See [`Sketch::parameters`].
+            pub fn parameters(&self) -> Option<Parameters> {
                 match self {
-                    $(Self::$kind(view) => crate::$kind::facts(view)),*
+                    $(Self::$kind(view) => crate::$kind::parameters(view)),*
                 }
             }
         }
@@ -72,48 +69,38 @@ kinds!(Hll, Khll, SetDigest, TDigest, QDigest);
 
 struct About {
     name: &'static str,
-    short_name: &'static str,
     counts_repeats: bool,
     depends_on_order: bool,
-    forms: [&'static str; 2],
     resembles: fn(&[u8]) -> bool,
     union: fn() -> Box<dyn Union>,
 }
 
 impl About {
-    const fn of<S: Sketch>() -> Self {
+    const fn of<S: Format>() -> Self {
         Self {
             name: S::NAME,
-            short_name: S::SHORT_NAME,
             counts_repeats: S::COUNTS_REPEATS,
             depends_on_order: S::DEPENDS_ON_ORDER,
-            forms: S::FORMS,
             resembles: S::resembles,
             union: || Box::new(S::default()),
         }
     }
 }
 
-#[allow(missing_docs, reason = "`Sketch` has them")]
 impl Kind {
+    /// See [`Sketch::NAME`].
     pub const fn name(self) -> &'static str {
         self.about().name
     }
 
-    pub const fn short_name(self) -> &'static str {
-        self.about().short_name
-    }
-
+    /// See [`Sketch::COUNTS_REPEATS`].
     pub const fn counts_repeats(self) -> bool {
         self.about().counts_repeats
     }
 
+    /// See [`Sketch::DEPENDS_ON_ORDER`].
     pub const fn depends_on_order(self) -> bool {
         self.about().depends_on_order
-    }
-
-    pub const fn forms(self) -> [&'static str; 2] {
-        self.about().forms
     }
 
     /// No sketch yet.
@@ -136,6 +123,7 @@ impl<'a> SketchView<'a> {
 
 /// Where the bytes that go into a union were.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Origin {
     /// See [`Sketch::merge_bytes`].
     Row(MergeRules),
@@ -145,8 +133,8 @@ pub enum Origin {
     State(MergeRules),
 }
 
-/// A union of one kind.
-pub trait Union {
+/// A union of one kind, from [`Kind::union`].
+pub trait Union: Sealed {
     /// Validates Presto's bytes and merges them in. No bytes are skipped.
     fn add(&mut self, bytes: &[u8], origin: Origin) -> Result<()>;
     /// Appends Presto's bytes.

@@ -57,6 +57,7 @@ impl Error {
 
     /// For a value that is outside its range.
     #[cold]
+    #[doc(hidden)]
     pub fn bad_argument(cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::BadArgument, cause)
     }

@@ -94,6 +94,7 @@ pub fn double_word(value: f64) -> u64 {
 
 /// Replaces each word by its hash, or with a source by the hash of the word there, several at a time.
 #[inline]
+#[doc(hidden)]
 pub fn words(hash: WordHash, source: Source<'_>, words: &mut [u64]) {
     let [only] = words else { return Kernel::best().hash_words(hash, source, words) };
     let value = source.map_or(*only, |source| u64::from_le_bytes(source[0]));

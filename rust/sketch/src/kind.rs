@@ -1,38 +1,32 @@
-//! What a kind of sketch is. The C ABI, the helper and the command see every kind through this trait.
+//! What a kind of sketch is. Code that works for every kind is written against this trait.
 
 use std::fmt;
 
-use crate::{Accuracy, Error, ErrorKind, Precision, Result, SwitchPoint, TDigestShape, diagnose};
+use crate::format::Sealed;
+use crate::{Accuracy, Error, ErrorKind, Precision, Result, SwitchPoint, TDigestShape};
 
 /// A sketch being built or merged.
 ///
 /// The default is *no sketch*, Presto's NULL, whose bytes are empty and which leaves any union unchanged. A merge that
-/// fails changes nothing.
-pub trait Sketch: Clone + Default + 'static {
+/// fails changes nothing. Only this crate implements the trait.
+pub trait Sketch: Sealed + Clone + Default + 'static {
     /// As messages have it.
     const NAME: &'static str;
-    /// As the names of its SQL functions have it, and in lower case its flag.
-    const SHORT_NAME: &'static str;
     /// No sketch of this kind is longer.
     const MAX_BYTES: usize;
     /// Whether an input that is merged twice shows in the result.
     const COUNTS_REPEATS: bool = false;
     /// Whether the result depends on the order and the grouping of the inputs.
     const DEPENDS_ON_ORDER: bool = false;
-    /// The words for [`Facts::form`].
-    const FORMS: [&'static str; 2];
 
     /// Validated bytes, which answer questions. The default is a sketch of nothing.
     type View<'a>: Copy + fmt::Debug + Default;
 
-    /// Whether bytes that are valid as no kind look like this one. Later kinds are asked first.
-    fn resembles(bytes: &[u8]) -> bool;
+    /// Validates Presto's bytes, without copying them. An error says what else they are, if that is known.
+    fn parse(bytes: &[u8]) -> Result<Self::View<'_>>;
 
-    /// As [`parse`](Self::parse), with the reader's bare error.
-    fn read(bytes: &[u8]) -> Result<Self::View<'_>>;
-
-    /// What a store of such sketches must know of one.
-    fn facts(view: &Self::View<'_>) -> Facts;
+    /// `None` for a sketch of nothing, which merges with any.
+    fn parameters(view: &Self::View<'_>) -> Option<Parameters>;
 
     /// Merges in a sketch that is already validated.
     fn merge_view(&mut self, other: Self::View<'_>, rules: MergeRules) -> Result<()>;
@@ -42,26 +36,6 @@ pub trait Sketch: Clone + Default + 'static {
 
     /// Appends Presto's bytes. On failure `out` is as it was.
     fn write(&self, out: &mut Vec<u8>) -> Result<()>;
-
-    /// Fails unless the sketch has these parameters, or is one of nothing.
-    fn check_parameters(bytes: &[u8], wanted: Parameters) -> Result<()> {
-        let own = if bytes.is_empty() { None } else { Self::facts(&Self::parse(bytes)?).parameters };
-        own.filter(|&own| own != wanted).map_or(Ok(()), |own| {
-            let cause = format_args!("a {} of {own} cannot be stored with {wanted}", Self::NAME);
-            Err(Error::new(ErrorKind::PrecisionMismatch, cause))
-        })
-    }
-
-    /// Whether two sketches whose bytes differ may still be unions of the same inputs, in other orders.
-    fn agree(a: &Self::View<'_>, b: &Self::View<'_>) -> bool {
-        Self::facts(a).parameters.is_none() && Self::facts(b).parameters.is_none()
-    }
-
-    /// Validates Presto's bytes, without copying them. An error says what else they are, if that is known.
-    #[inline(always)]
-    fn parse(bytes: &[u8]) -> Result<Self::View<'_>> {
-        Self::read(bytes).map_err(|error| diagnose::explain(error, bytes, Self::NAME))
-    }
 
     /// Validates Presto's bytes and merges them in, with no sketch in between. No bytes are skipped.
     #[inline]
@@ -118,19 +92,9 @@ impl MergeRules {
     }
 }
 
-/// What a store must know of a sketch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Facts {
-    /// An index into [`Sketch::FORMS`].
-    pub form: usize,
-    /// `None` for a sketch of nothing, which merges with any.
-    pub parameters: Option<Parameters>,
-    /// How many keys it keeps, if it is of a kind that keeps any. The smallest wins a union.
-    pub key_limit: Option<usize>,
-}
-
 /// What the sketches of one union should have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Parameters {
     /// Of a HyperLogLog, or of those within a sketch.
     Precision(Precision),
@@ -141,23 +105,18 @@ pub enum Parameters {
 }
 
 impl Parameters {
-    /// The name of its number, that name's plural, and the number.
-    pub fn number(self) -> (&'static str, &'static str, f64) {
-        match self {
-            Self::Precision(precision) => ("precision", "precisions", precision.bits().into()),
-            Self::Compression(shape) => ("compression", "compressions", shape.compression()),
-            Self::Accuracy(accuracy) => ("accuracy", "accuracies", accuracy.get()),
-        }
+    /// Fails unless the bytes are a sketch with these parameters, a sketch of nothing, or no sketch.
+    pub fn check<S: Sketch>(self, bytes: &[u8]) -> Result<()> {
+        let own = if bytes.is_empty() { None } else { S::parameters(&S::parse(bytes)?) };
+        own.filter(|&own| own != self).map_or(Ok(()), |own| {
+            let cause = format_args!("a {} of {own} cannot be stored with {self}", S::NAME);
+            Err(Error::new(ErrorKind::PrecisionMismatch, cause))
+        })
     }
 
     /// `None` for a kind that holds no HyperLogLog.
     pub fn precision(self) -> Option<Precision> {
         if let Self::Precision(precision) = self { Some(precision) } else { None }
-    }
-
-    /// The [`Facts::form`] that goes with them, if only one does.
-    pub fn form(self) -> Option<usize> {
-        if let Self::Compression(shape) = self { Some(shape.engine() as usize) } else { None }
     }
 }
 

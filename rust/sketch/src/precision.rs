@@ -11,6 +11,7 @@ pub struct Precision(u8);
 /// Presto turns a sparse sketch dense at slightly different sizes when inserting and when merging,
 /// and the two forms estimate differently, so the choice shows in the answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum SwitchPoint {
     /// As `approx_set` over one stream of rows.
     Insert,

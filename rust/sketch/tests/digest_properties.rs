@@ -192,7 +192,11 @@ fn unions_agree_in_any_order_and_not_with_other_values() {
             values.chunks(size).map(|it| S::from_bytes(&digest(it).to_bytes().unwrap()).unwrap()).collect();
         let one = joined(parts.iter().cloned());
         rng.shuffle(&mut parts);
-        let agrees = |other: Vec<u8>| S::agree(&S::parse(&one).unwrap(), &S::parse(&other).unwrap());
+        let agrees = |other: Vec<u8>| match [&one, &other].map(|bytes| SketchView::parse(bytes).unwrap()) {
+            [SketchView::TDigest(a), SketchView::TDigest(b)] => a.agrees_with(&b),
+            [SketchView::QDigest(a), SketchView::QDigest(b)] => a.agrees_with(&b),
+            _ => panic!("not two digests of one kind"),
+        };
         assert!(agrees(daily(parts.iter().cloned())), "{} of {} values", S::NAME, values.len());
         assert!(!agrees(joined(parts.iter().chain(&parts[..1]).cloned())));
         // The same weight and ends, with every other value moved to the top.

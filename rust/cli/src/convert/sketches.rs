@@ -14,11 +14,12 @@ use super::scalars::Fault;
 use crate::cell;
 use crate::plan::{Kind, Storage};
 use crate::read;
+use crate::sketch_facts::SketchFacts;
 
 /// What is known of one valid sketch, as it is stored.
 #[derive(Clone, Copy)]
 pub struct Facts {
-    pub own: presto_sketches::Facts,
+    pub own: SketchFacts,
     folded: bool,
 }
 
@@ -92,7 +93,7 @@ impl Encoder {
         let (view, target) = match (view, self.fold) {
             (SketchView::Hll(view), Some(target)) if view.precision() != target => (view, target),
             _ => {
-                let facts = Facts { own: view.facts(), folded: false };
+                let facts = Facts { own: SketchFacts::of(view), folded: false };
                 return Ok((bytes, Some(facts)));
             }
         };
@@ -103,7 +104,8 @@ impl Encoder {
         );
         let mut folded = Hll::new();
         folded.merge_view(view, MergeRules { fold_to: self.fold, ..MergeRules::UNION })?;
-        let facts = folded.view().map(|view| Facts { own: Hll::facts(&view), folded: true });
+        let facts =
+            folded.view().map(|view| Facts { own: SketchFacts::of(SketchView::Hll(view)), folded: true });
         Ok((folded.to_bytes().into(), facts))
     }
 

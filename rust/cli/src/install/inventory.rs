@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use presto_sketches::Kind;
+use presto_sketches_functions::table::short_name;
 use presto_sketches_official::sql;
 
 use crate::clickhouse::{Servers, literal};
@@ -26,7 +27,7 @@ impl Inventory {
              SELECT concat(hostName(), ':', toString(tcpPort())), groupArrayIf(name, empty(create_query)), \
              groupArrayIf(name, is_ours), groupArrayIf(name, notEmpty(create_query) AND NOT is_ours) \
              FROM system.functions WHERE name IN ({}) OR startsWith(name, 'prestoHLL_')",
-            Vec::from_iter(Kind::ALL.iter().map(|kind| kind.short_name())).join("|"),
+            Vec::from_iter(Kind::ALL.iter().map(|kind| short_name(*kind))).join("|"),
             names.join(", ")
         );
         let rows = servers.rows(&sql).context("cannot list the functions")?;

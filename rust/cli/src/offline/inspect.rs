@@ -42,6 +42,7 @@ struct Description {
 }
 
 /// Describes each sketch on standard output, as text or as a line of JSON. `value_type` is that of any q-digests.
+#[deny(clippy::wildcard_enum_match_arm, reason = "a new kind needs an arm")]
 pub fn inspect(sketches: &Sketches, value_type: Option<QType>, as_json: bool) -> Result<()> {
     let (mut out, mut count) = (io::stdout().lock(), 0);
     input::for_each(sketches, |sketch, bytes, place| {
@@ -57,6 +58,7 @@ pub fn inspect(sketches: &Sketches, value_type: Option<QType>, as_json: bool) ->
                 let cause = "a q-digest's bytes do not give its type; add --type bigint, double or real";
                 printer.print(distribution::of_qdigest(view, value_type.context(Usage(cause.into()))?)?)
             }
+            _ => unreachable!("every kind has an arm"),
         }
     })?;
     ensure!(count > 0, "the input holds no sketch");

@@ -1,5 +1,6 @@
 //! A source's files as the loader knows them, before any is opened.
 
+use presto_sketches_functions::table::short_name;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
@@ -46,7 +47,7 @@ fn hash_of_flags(config: &Import) -> Result<u64> {
         flags.extend(serde_json::to_vec(&more)?);
     }
     for (kind, names) in later_kinds.iter().map(|kind| (kind, of_kind(kind))).filter(|it| !it.1.is_empty()) {
-        flags.extend(serde_json::to_vec(&(kind.short_name(), names))?);
+        flags.extend(serde_json::to_vec(&(short_name(*kind), names))?);
     }
     Ok(xxh3_64(&flags))
 }

@@ -6,6 +6,7 @@ use presto_sketches::{Parameters, Precision};
 
 use super::{Column, Header, Kind, Role, Storage};
 use crate::clickhouse::{identifier, literal, official};
+use crate::sketch_facts::{Parameter, required_form};
 
 #[derive(Clone)]
 pub struct Constraint {
@@ -65,8 +66,8 @@ impl Constraint {
 /// Over Presto's bytes `_b`. An empty sketch merges with any precision, but a smaller K would cut the others down.
 fn sketch_fits(kind: Kind, parameters: Parameters, least_keys: usize) -> String {
     let Header { is_filled, form, number, key_limit } = Header::of(kind, "_b");
-    let mut is_alike = format!("{number} = {}", parameters.number().2);
-    is_alike.extend(parameters.form().map(|wanted| format!(" AND ({form}) = {wanted}")));
+    let mut is_alike = format!("{number} = {}", Parameter::of(parameters).value);
+    is_alike.extend(required_form(parameters).map(|wanted| format!(" AND ({form}) = {wanted}")));
     format!("empty(_b) OR {key_limit} >= {least_keys} AND ({is_alike} OR NOT ({is_filled}))")
 }
 

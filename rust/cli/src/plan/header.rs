@@ -2,7 +2,7 @@
 
 use presto_sketches::Kind;
 
-/// Expressions over a valid sketch's bytes, for its `Facts`.
+/// Expressions over a valid sketch's bytes, for its `SketchFacts`.
 pub struct Header {
     /// False for a sketch of nothing, and for no sketch.
     pub is_filled: String,
@@ -13,6 +13,7 @@ pub struct Header {
 }
 
 impl Header {
+    #[deny(clippy::wildcard_enum_match_arm, reason = "a new kind needs an arm")]
     pub fn of(kind: Kind, bytes: &str) -> Self {
         let at = |type_name: &str, position: &str| {
             format!("reinterpretAs{type_name}(substring({bytes}, {position}, 8))")
@@ -43,6 +44,7 @@ impl Header {
             Kind::QDigest => {
                 plain(format!("length({bytes}) > 45"), format!("length({bytes}) = 45"), at("Float64", "2"))
             }
+            _ => unreachable!("every kind has an arm"),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The ways in which a column holds sketches, and the names that go with each kind.
 
 use presto_sketches::{Kind, Precision};
+use presto_sketches_functions::table::short_name;
 use presto_sketches_official::collection::Collection;
 use presto_sketches_official::state::Layout;
 
@@ -8,7 +9,7 @@ use crate::clickhouse::official;
 
 /// How the names of its SQL functions start.
 pub fn prefix(kind: Kind) -> String {
-    format!("presto{}", kind.short_name())
+    format!("presto{}", short_name(kind))
 }
 
 /// That of a column of its bytes, by which `export` knows one that has no value yet. It is stored data.

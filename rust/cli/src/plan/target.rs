@@ -251,7 +251,7 @@ fn stored_parameters_of(client: &Client, table: &TableName, column: &Column) -> 
         Some(state_type) => {
             state_type.read(&bytes).map(|(it, _)| Some(Parameters::Precision(it.precision())))
         }
-        None => kind.parse(&bytes).map(|view| view.facts().parameters).map_err(Into::into),
+        None => kind.parse(&bytes).map(|view| view.parameters()).map_err(Into::into),
     };
     parameters.with_context(|| format!("column {} of {table} holds something else", column.name))
 }

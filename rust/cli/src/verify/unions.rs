@@ -53,7 +53,10 @@ pub fn difference(column: &United, source: Result<Vec<u8>>, table: Result<Vec<u8
     });
     let agree = match (&views, column.state_type) {
         ([Ok(SketchView::Hll(a)), Ok(SketchView::Hll(b))], Some(state_type)) => state_type.gives_back(*a, *b),
-        ([Ok(a), Ok(b)], _) => a.agrees_with(b),
+        ([Ok(SketchView::TDigest(a)), Ok(SketchView::TDigest(b))], _) => a.agrees_with(b),
+        ([Ok(SketchView::QDigest(a)), Ok(SketchView::QDigest(b))], _) => a.agrees_with(b),
+        // The order of the inputs shows in the other kinds only if they hold nothing.
+        ([Ok(a), Ok(b)], _) => a.parameters().is_none() && b.parameters().is_none(),
         _ => false,
     };
     let [a, b] = views.map(|view| view.map_or_else(|text| text, |view| describe(&view)));
@@ -66,6 +69,7 @@ pub fn difference(column: &United, source: Result<Vec<u8>>, table: Result<Vec<u8
     })
 }
 
+#[deny(clippy::wildcard_enum_match_arm, reason = "a new kind needs an arm")]
 fn describe(view: &SketchView<'_>) -> String {
     let count = |count: u64| format!("counts {}", HumanCount(count));
     match view {
@@ -74,5 +78,6 @@ fn describe(view: &SketchView<'_>) -> String {
         SketchView::SetDigest(it) => count(it.cardinality() as u64),
         SketchView::TDigest(it) => format!("weighs {} from {} to {}", it.weight(), it.ends().0, it.ends().1),
         SketchView::QDigest(it) => format!("weighs {}", it.weight()),
+        _ => unreachable!("every kind has an arm"),
     }
 }

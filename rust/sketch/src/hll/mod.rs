@@ -17,10 +17,9 @@ pub use view::HllView;
 
 use std::borrow::Cow;
 
+use crate::format::Format;
 use crate::kernel::{Group, Kernel, portable, prefetch};
-use crate::{
-    Error, ErrorKind, Facts, MergeRules, Parameters, Precision, Remedy, Result, Sketch, SwitchPoint,
-};
+use crate::{Error, ErrorKind, MergeRules, Parameters, Precision, Remedy, Result, Sketch, SwitchPoint};
 use dense::Floor;
 use entry::Entry;
 use growing::{Few, Log};
@@ -55,6 +54,7 @@ impl Hll {
     }
 
     /// As [`from_bytes`](Self::from_bytes), with no copy until the sketch is changed.
+    #[doc(hidden)]
     pub fn from_static(bytes: &'static [u8]) -> Result<Self> {
         match bytes.first() {
             Some(&(sparse::TAG | dense::TAG_V2)) => {
@@ -185,6 +185,7 @@ impl Hll {
 
     /// Starts loading the memory that inserting `hash` will change.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn prefetch_insert(&self, hash: u64) {
         match &self.0 {
             State::Dense(precision, _, registers) => {
@@ -197,6 +198,7 @@ impl Hll {
 
     /// Starts loading the memory that holds the sketch, or its first 4 KiB.
     #[inline(always)]
+    #[doc(hidden)]
     pub fn prefetch(&self) {
         let bytes = match &self.0 {
             State::Dense(_, _, registers) => registers,
@@ -312,14 +314,7 @@ impl Hll {
     }
 }
 
-impl Sketch for Hll {
-    const NAME: &'static str = "HyperLogLog";
-    const SHORT_NAME: &'static str = "HLL";
-    const MAX_BYTES: usize = 1 << 18;
-    const FORMS: [&'static str; 2] = ["sparse", "dense"];
-
-    type View<'a> = HllView<'a>;
-
+impl Format for Hll {
     fn resembles(_: &[u8]) -> bool {
         true
     }
@@ -328,10 +323,21 @@ impl Sketch for Hll {
     fn read(bytes: &[u8]) -> Result<HllView<'_>> {
         HllView::read(bytes)
     }
+}
 
-    fn facts(view: &HllView<'_>) -> Facts {
-        let parameters = (!view.is_empty()).then_some(Parameters::Precision(view.precision));
-        Facts { form: usize::from(!view.is_sparse()), parameters, key_limit: None }
+impl Sketch for Hll {
+    const NAME: &'static str = "HyperLogLog";
+    const MAX_BYTES: usize = 1 << 18;
+
+    type View<'a> = HllView<'a>;
+
+    #[inline(always)]
+    fn parse(bytes: &[u8]) -> Result<HllView<'_>> {
+        Self::read_or_explain(bytes)
+    }
+
+    fn parameters(view: &HllView<'_>) -> Option<Parameters> {
+        (!view.is_empty()).then_some(Parameters::Precision(view.precision))
     }
 
     #[inline]

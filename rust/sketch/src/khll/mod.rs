@@ -6,11 +6,10 @@ mod view;
 
 pub use view::KhllView;
 
+use crate::format::Format;
 use crate::hll::{Form, common_precision, entry};
 use crate::minhash::{self, Table};
-use crate::{
-    Error, ErrorKind, Facts, HllView, MergeRules, Parameters, Precision, Result, Sketch, SwitchPoint,
-};
+use crate::{Error, ErrorKind, HllView, MergeRules, Parameters, Precision, Result, Sketch, SwitchPoint};
 use pool::Pool;
 
 /// How many keys a KHyperLogLog keeps, and how fine its inner sketches are.
@@ -78,6 +77,7 @@ impl Khll {
 
     /// A row whose hash of x, as a signed number, is above this cannot change the sketch. It never rises.
     #[inline]
+    #[doc(hidden)]
     pub fn threshold(&self) -> i64 {
         self.0.as_ref().map_or(i64::MAX, Table::threshold)
     }
@@ -114,14 +114,7 @@ impl Khll {
     }
 }
 
-impl Sketch for Khll {
-    const NAME: &'static str = "KHyperLogLog";
-    const SHORT_NAME: &'static str = "KHLL";
-    const MAX_BYTES: usize = KhllView::MAX_BYTES;
-    const FORMS: [&'static str; 2] = ["exact", "sampled"];
-
-    type View<'a> = KhllView<'a>;
-
+impl Format for Khll {
     /// A dense HyperLogLog of version 1 starts alike, but no engine has written one for years.
     fn resembles(bytes: &[u8]) -> bool {
         bytes.first() == Some(&1)
@@ -130,10 +123,21 @@ impl Sketch for Khll {
     fn read(bytes: &[u8]) -> Result<KhllView<'_>> {
         KhllView::read(bytes)
     }
+}
 
-    fn facts(view: &KhllView<'_>) -> Facts {
-        let parameters = (!view.is_empty()).then_some(Parameters::Precision(view.shape().precision));
-        Facts { form: usize::from(!view.is_exact()), parameters, key_limit: Some(view.shape().k()) }
+impl Sketch for Khll {
+    const NAME: &'static str = "KHyperLogLog";
+    const MAX_BYTES: usize = KhllView::MAX_BYTES;
+
+    type View<'a> = KhllView<'a>;
+
+    #[inline(always)]
+    fn parse(bytes: &[u8]) -> Result<KhllView<'_>> {
+        Self::read_or_explain(bytes)
+    }
+
+    fn parameters(view: &KhllView<'_>) -> Option<Parameters> {
+        (!view.is_empty()).then_some(Parameters::Precision(view.shape().precision))
     }
 
     fn merge_view(&mut self, other: KhllView<'_>, rules: MergeRules) -> Result<()> {

@@ -1,10 +1,12 @@
 //! Bytes of a KHyperLogLog or a SetDigest, whichever they are.
 
-use crate::{Error, KhllView, Result, SetDigest, SetDigestView, Sketch};
+use crate::format::Format;
+use crate::{Error, KhllView, Result, SetDigest, SetDigestView};
 
 /// Either kind that Presto's `jaccard_index` and `intersection_cardinality` take. The default is an empty one.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum MinHashView<'a> {
     Khll(KhllView<'a>),
     SetDigest(SetDigestView<'a>),

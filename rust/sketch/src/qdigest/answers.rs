@@ -24,8 +24,13 @@ impl QDigestView<'_> {
         shares.iter().map(value).collect()
     }
 
+    /// Whether two digests whose bytes differ may still be unions of the same inputs, in other orders.
+    pub fn agrees_with(&self, other: &QDigestView<'_>) -> bool {
+        self.is_empty() && other.is_empty() || self.is_close_to(other) && other.is_close_to(self)
+    }
+
     /// Merging keeps the weight and the ends, and each digest's ranks are within its accuracy.
-    pub(super) fn agrees_with(&self, other: &QDigestView<'_>) -> bool {
+    fn is_close_to(&self, other: &QDigestView<'_>) -> bool {
         let slack = self.accuracy().get() + other.accuracy().get();
         let key_at = |view: &QDigestView<'_>, share: f64| {
             let index = view.running_weights().position(|sum| sum > share * view.weight());

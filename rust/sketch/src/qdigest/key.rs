@@ -9,6 +9,7 @@ use crate::{Error, Result};
 /// The `T` of Presto's `qdigest(T)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum QType {
     Bigint,
     Double,
@@ -18,6 +19,7 @@ pub enum QType {
 /// A value of one of those.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[allow(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum QValue {
     Bigint(i64),
     Double(f64),

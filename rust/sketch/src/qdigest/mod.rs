@@ -9,7 +9,8 @@ pub use key::{QType, QValue};
 pub use view::QDigestView;
 
 use crate::digest::Held;
-use crate::{Error, Facts, MergeRules, Parameters, Result, Sketch};
+use crate::format::Format;
+use crate::{Error, MergeRules, Parameters, Result, Sketch};
 use tree::Tree;
 
 /// The default accuracy needs about 20,000.
@@ -62,16 +63,7 @@ impl QDigest {
     }
 }
 
-impl Sketch for QDigest {
-    const NAME: &'static str = "q-digest";
-    const SHORT_NAME: &'static str = "QDigest";
-    const MAX_BYTES: usize = 45 + 17 * MAX_NODES;
-    const COUNTS_REPEATS: bool = true;
-    const DEPENDS_ON_ORDER: bool = true;
-    const FORMS: [&'static str; 2] = ["filled", "empty"];
-
-    type View<'a> = QDigestView<'a>;
-
+impl Format for QDigest {
     fn resembles(bytes: &[u8]) -> bool {
         bytes.first() == Some(&0) && bytes.get(9..25) == Some(&[0; 16])
     }
@@ -79,14 +71,23 @@ impl Sketch for QDigest {
     fn read(bytes: &[u8]) -> Result<QDigestView<'_>> {
         QDigestView::read(bytes)
     }
+}
 
-    fn facts(view: &QDigestView<'_>) -> Facts {
-        let parameters = (!view.is_empty()).then_some(Parameters::Accuracy(view.accuracy()));
-        Facts { form: usize::from(view.is_empty()), parameters, key_limit: None }
+impl Sketch for QDigest {
+    const NAME: &'static str = "q-digest";
+    const MAX_BYTES: usize = 45 + 17 * MAX_NODES;
+    const COUNTS_REPEATS: bool = true;
+    const DEPENDS_ON_ORDER: bool = true;
+
+    type View<'a> = QDigestView<'a>;
+
+    #[inline(always)]
+    fn parse(bytes: &[u8]) -> Result<QDigestView<'_>> {
+        Self::read_or_explain(bytes)
     }
 
-    fn agree(a: &QDigestView<'_>, b: &QDigestView<'_>) -> bool {
-        a.is_empty() && b.is_empty() || a.agrees_with(b) && b.agrees_with(a)
+    fn parameters(view: &QDigestView<'_>) -> Option<Parameters> {
+        (!view.is_empty()).then_some(Parameters::Accuracy(view.accuracy()))
     }
 
     fn merge_view(&mut self, other: QDigestView<'_>, _: MergeRules) -> Result<()> {

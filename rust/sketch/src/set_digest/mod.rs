@@ -4,10 +4,9 @@ mod view;
 
 pub use view::SetDigestView;
 
+use crate::format::Format;
 use crate::minhash::{Table, Values};
-use crate::{
-    Error, ErrorKind, Facts, Hll, HllView, MergeRules, Parameters, Precision, Result, Sketch, SwitchPoint,
-};
+use crate::{Error, ErrorKind, Hll, HllView, MergeRules, Parameters, Precision, Result, Sketch, SwitchPoint};
 
 /// A SetDigest being built or merged. Ask questions of its bytes, through [`SetDigestView`].
 ///
@@ -51,15 +50,7 @@ impl SetDigest {
     }
 }
 
-impl Sketch for SetDigest {
-    const NAME: &'static str = "SetDigest";
-    const SHORT_NAME: &'static str = "SetDigest";
-    const MAX_BYTES: usize = 11 << 20;
-    const COUNTS_REPEATS: bool = true;
-    const FORMS: [&'static str; 2] = ["exact", "sampled"];
-
-    type View<'a> = SetDigestView<'a>;
-
+impl Format for SetDigest {
     /// Where it has a HyperLogLog's tag, a KHyperLogLog has the low byte of its buckets, a multiple of 16.
     fn resembles(bytes: &[u8]) -> bool {
         matches!(bytes, [1, _, _, _, _, 1..=3, ..])
@@ -68,10 +59,22 @@ impl Sketch for SetDigest {
     fn read(bytes: &[u8]) -> Result<SetDigestView<'_>> {
         SetDigestView::read(bytes)
     }
+}
 
-    fn facts(view: &SetDigestView<'_>) -> Facts {
-        let parameters = (!view.hll().is_empty()).then_some(Parameters::Precision(view.hll().precision()));
-        Facts { form: usize::from(!view.is_exact()), parameters, key_limit: Some(view.limit()) }
+impl Sketch for SetDigest {
+    const NAME: &'static str = "SetDigest";
+    const MAX_BYTES: usize = 11 << 20;
+    const COUNTS_REPEATS: bool = true;
+
+    type View<'a> = SetDigestView<'a>;
+
+    #[inline(always)]
+    fn parse(bytes: &[u8]) -> Result<SetDigestView<'_>> {
+        Self::read_or_explain(bytes)
+    }
+
+    fn parameters(view: &SetDigestView<'_>) -> Option<Parameters> {
+        (!view.hll().is_empty()).then_some(Parameters::Precision(view.hll().precision()))
     }
 
     fn merge_view(&mut self, other: SetDigestView<'_>, rules: MergeRules) -> Result<()> {

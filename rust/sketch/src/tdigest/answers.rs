@@ -37,8 +37,14 @@ impl TDigestView<'_> {
         Ok(values)
     }
 
+    /// Whether two digests whose bytes differ may still be unions of the same inputs, in other orders.
+    pub fn agrees_with(&self, other: &TDigestView<'_>) -> bool {
+        self.is_empty() && other.is_empty()
+            || self.shape() == other.shape() && self.is_close_to(other) && other.is_close_to(self)
+    }
+
     /// Merging keeps the weight, the ends and the mean. It moves a rank by no more than the centroids around it weigh.
-    pub(super) fn agrees_with(&self, other: &TDigestView<'_>) -> bool {
+    fn is_close_to(&self, other: &TDigestView<'_>) -> bool {
         let sum = |view: &TDigestView<'_>| view.centroids().map(|it| it.mean * it.weight).sum::<f64>();
         let size: f64 = self.centroids().map(|it| it.mean.abs() * it.weight).sum();
         let ((min, max), (its_min, its_max)) = (self.ends(), other.ends());

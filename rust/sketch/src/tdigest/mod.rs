@@ -12,8 +12,9 @@ mod view;
 pub use view::TDigestView;
 
 use crate::digest::Held;
+use crate::format::Format;
 use crate::kernel::Kernel;
-use crate::{Error, Facts, MergeRules, Parameters, Result, Sketch};
+use crate::{Error, MergeRules, Parameters, Result, Sketch};
 use live::Live;
 
 const COMPRESSIONS: std::ops::RangeInclusive<f64> = 10.0..=1000.0;
@@ -29,6 +30,7 @@ struct Centroid {
 /// Whose t-digest it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "the names say it")]
+#[non_exhaustive]
 pub enum Engine {
     Presto,
     Trino,
@@ -106,16 +108,7 @@ impl TDigest {
     }
 }
 
-impl Sketch for TDigest {
-    const NAME: &'static str = "t-digest";
-    const SHORT_NAME: &'static str = "TDigest";
-    const MAX_BYTES: usize = 46 + 16 * MAX_CENTROIDS;
-    const COUNTS_REPEATS: bool = true;
-    const DEPENDS_ON_ORDER: bool = true;
-    const FORMS: [&'static str; 2] = ["Presto's", "Trino's"];
-
-    type View<'a> = TDigestView<'a>;
-
+impl Format for TDigest {
     fn resembles(bytes: &[u8]) -> bool {
         view::resembles(bytes)
     }
@@ -123,14 +116,23 @@ impl Sketch for TDigest {
     fn read(bytes: &[u8]) -> Result<TDigestView<'_>> {
         TDigestView::read(bytes)
     }
+}
 
-    fn facts(view: &TDigestView<'_>) -> Facts {
-        let parameters = (!view.is_empty()).then_some(Parameters::Compression(view.shape()));
-        Facts { form: view.shape().engine as usize, parameters, key_limit: None }
+impl Sketch for TDigest {
+    const NAME: &'static str = "t-digest";
+    const MAX_BYTES: usize = 46 + 16 * MAX_CENTROIDS;
+    const COUNTS_REPEATS: bool = true;
+    const DEPENDS_ON_ORDER: bool = true;
+
+    type View<'a> = TDigestView<'a>;
+
+    #[inline(always)]
+    fn parse(bytes: &[u8]) -> Result<TDigestView<'_>> {
+        Self::read_or_explain(bytes)
     }
 
-    fn agree(a: &TDigestView<'_>, b: &TDigestView<'_>) -> bool {
-        a.is_empty() && b.is_empty() || a.shape() == b.shape() && a.agrees_with(b) && b.agrees_with(a)
+    fn parameters(view: &TDigestView<'_>) -> Option<Parameters> {
+        (!view.is_empty()).then_some(Parameters::Compression(view.shape()))
     }
 
     fn merge_view(&mut self, other: TDigestView<'_>, _: MergeRules) -> Result<()> {
