@@ -5,8 +5,10 @@
 //   Outputs are written only on success. No call unwinds.
 // - A null pointer where one is needed gives PSK_NULL_POINTER. Bytes may be null if their length is 0.
 //   Any other pointer must be valid for the call, and only one thread at a time may change a state.
-// - No bytes are no sketch, as NULL is in Presto: unions skip it. A question takes it for a sketch of nothing, so a
-//   host that has NULL should answer that instead.
+// - No bytes are no sketch, as NULL is in Presto. Unions skip it, and a question about it has no answer.
+// - Each kind of sketch has calls that create, add to, merge, serialize and deserialize a state. Every question, such
+//   as a count or a quantile, is a SQL function: find its index by its name with psk_function_describe, and run it
+//   with psk_function_call.
 
 #pragma once
 
@@ -45,9 +47,21 @@ typedef enum psk_status {
   PSK_NULL_POINTER = 5,
   // The library panicked. A state passed to the call can still be destroyed, but its value is unspecified.
   PSK_PANIC = 6,
-  // The sketches are valid, but hold too little to answer the question.
-  PSK_NO_ANSWER = 7,
 } psk_status;
+
+// A way to mend an input. Later releases may add more.
+typedef enum psk_remedy_kind {
+  // None is known.
+  PSK_NO_REMEDY = 0,
+  // Fold the HyperLogLogs down.
+  PSK_FOLD = 1,
+  // Decode the bytes from hex.
+  PSK_DECODE_HEX = 2,
+  // Decode the bytes from base64.
+  PSK_DECODE_BASE64 = 3,
+  // Convert the t-digests to one engine's layout.
+  PSK_CONVERT = 4,
+} psk_remedy_kind;
 
 // What a function does.
 typedef enum psk_role {
@@ -76,20 +90,6 @@ typedef enum psk_answer {
   // For each entry an `int64_t` key, and eight bytes that start with the value.
   PSK_ANSWER_MAP = 5,
 } psk_answer;
-
-// A way to mend an input. Later releases may add more.
-typedef enum psk_remedy_kind {
-  // None is known.
-  PSK_NO_REMEDY = 0,
-  // Fold the HyperLogLogs down.
-  PSK_FOLD = 1,
-  // Decode the bytes from hex.
-  PSK_DECODE_HEX = 2,
-  // Decode the bytes from base64.
-  PSK_DECODE_BASE64 = 3,
-  // Convert the t-digests to one engine's layout.
-  PSK_CONVERT = 4,
-} psk_remedy_kind;
 
 // How a column's values are laid out.
 typedef enum psk_type {
@@ -123,16 +123,6 @@ typedef enum psk_type {
   PSK_UUID = 21,
 } psk_type;
 
-// Which of Presto's functions hashes a value.
-typedef enum psk_hashing {
-  // Also the x of `khyperloglog_agg`. Integers hash as bigint, floats and decimals as double, strings as varchar.
-  PSK_APPROX_SET = 0,
-  // Each type hashes as its equal in Presto.
-  PSK_APPROX_DISTINCT = 1,
-  // The same, but for doubles and booleans, which Presto refuses.
-  PSK_MAKE_SET_DIGEST = 2,
-} psk_hashing;
-
 // A state, in memory that the caller provides.
 typedef struct psk_hll psk_hll;
 
@@ -154,10 +144,20 @@ typedef void *(*psk_allocate)(size_t size, size_t alignment);
 // Frees what a `psk_allocate` returned for the same size and alignment. It must not unwind.
 typedef void (*psk_free)(void *pointer, size_t size, size_t alignment);
 
+// What would mend the input of a failed call.
+typedef struct psk_remedy {
+  // What to do.
+  enum psk_remedy_kind kind;
+  // For `PSK_FOLD`, the precision to fold to.
+  uint8_t precision;
+} psk_remedy;
+
 // What went wrong.
 typedef struct psk_error {
   // The cause and, for malformed bytes, the offset: UTF-8, ending in a zero byte.
   char message[512];
+  // The message names none of the host's functions, so the host can add a hint from this.
+  struct psk_remedy remedy;
 } psk_error;
 
 // Bytes owned by the library. Start from all zeros, reuse across calls, and end with `psk_buffer_free`.
@@ -274,18 +274,6 @@ typedef struct psk_batch {
   const uint8_t *filter;
 } psk_batch;
 
-// How the sets of two HyperLogLogs overlap.
-typedef struct psk_overlap {
-  // The values in both.
-  uint64_t both;
-  // The values in `a`, and not in `b`.
-  uint64_t only_a;
-  // The values in `b`, and not in `a`.
-  uint64_t only_b;
-  // `both` as a share of all three. NaN for two empty sets.
-  double jaccard_index;
-} psk_overlap;
-
 // How a KHyperLogLog is built or merged. All zeros give Presto's `merge`, and its defaults for building.
 typedef struct psk_khll_options {
   // For building: how many keys to keep. If this and `buckets` are both 0, they are 4096 and 256.
@@ -296,16 +284,6 @@ typedef struct psk_khll_options {
   bool building;
 } psk_khll_options;
 
-// Validated bytes. It borrows them, and needs no freeing.
-typedef struct psk_khll_view {
-  uint64_t opaque[16];
-} psk_khll_view;
-
-// Validated bytes. It borrows them, and needs no freeing.
-typedef struct psk_minhash_view {
-  uint64_t opaque[24];
-} psk_minhash_view;
-
 // How a q-digest is built. A merge keeps the first accuracy, adds the weights, and depends on the order.
 typedef struct psk_qdigest_options {
   // Below 1, or 0 for the default of 0.01.
@@ -314,24 +292,11 @@ typedef struct psk_qdigest_options {
   bool building;
 } psk_qdigest_options;
 
-// What would mend the input of a failed call.
-typedef struct psk_remedy {
-  // What to do.
-  enum psk_remedy_kind kind;
-  // For `PSK_FOLD`, the precision to fold to.
-  uint8_t precision;
-} psk_remedy;
-
 // How a SetDigest is merged. All zeros give Presto's `merge_set_digest`. A digest that is added twice shows.
 typedef struct psk_set_digest_options {
   // Merges join partial builds, so the HyperLogLog turns dense where inserting does.
   bool building;
 } psk_set_digest_options;
-
-// Validated bytes. It borrows them, and needs no freeing.
-typedef struct psk_set_digest_view {
-  uint64_t opaque[24];
-} psk_set_digest_view;
 
 // How a t-digest is built. A merge takes each digest's own layout, adds the weights, and depends on the order.
 typedef struct psk_tdigest_options {
@@ -448,13 +413,6 @@ enum psk_status psk_hll_deserialize(struct psk_hll *state,
                                     size_t length,
                                     struct psk_error *error);
 
-// The union of rows `begin` up to `end` of a string column, as of an array in Presto.
-enum psk_status psk_hll_union_of(const struct psk_column *sketches,
-                                 size_t begin,
-                                 size_t end,
-                                 struct psk_buffer *out,
-                                 struct psk_error *error);
-
 // Hashes each row of a column as Presto's `approx_set` does, and inserts it.
 enum psk_status psk_hll_insert_batch(const struct psk_batch *batch,
                                      struct psk_hll_options options,
@@ -480,73 +438,10 @@ enum psk_status psk_hll_deserialize_borrowed(struct psk_hll *state,
                                              size_t length,
                                              struct psk_error *error);
 
-// The precision that Presto picks for a `max_standard_error`.
-enum psk_status psk_hll_precision(double max_standard_error, uint8_t *precision, struct psk_error *error);
-
 // A short `max_standard_error` for which Presto picks `precision`.
 enum psk_status psk_hll_max_standard_error(uint8_t precision,
                                            double *max_standard_error,
                                            struct psk_error *error);
-
-// Presto's `empty_approx_set`.
-enum psk_status psk_hll_empty(struct psk_hll_options options,
-                              struct psk_buffer *out,
-                              struct psk_error *error);
-
-// Succeeds on exactly the bytes that `psk_hll_add` takes into a new state.
-enum psk_status psk_hll_validate(const uint8_t *bytes, size_t length, struct psk_error *error);
-
-// Presto's `cardinality`.
-enum psk_status psk_hll_cardinality(const uint8_t *bytes,
-                                    size_t length,
-                                    uint64_t *cardinality,
-                                    struct psk_error *error);
-
-// `psk_hll_cardinality` for rows `begin` up to `end` of a string column, with a count for each. NULL counts 0.
-enum psk_status psk_hll_cardinality_batch(const struct psk_column *sketches,
-                                          size_t begin,
-                                          size_t end,
-                                          uint64_t *cardinalities,
-                                          struct psk_error *error);
-
-// The true counts that are within `standard_deviations` (0 to 10) of the estimate.
-enum psk_status psk_hll_bounds(const uint8_t *bytes,
-                               size_t length,
-                               double standard_deviations,
-                               uint64_t *lower,
-                               uint64_t *upper,
-                               struct psk_error *error);
-
-// Estimates the overlap of two sketches. Of two dense ones, the finer is folded down. Where they cannot tell it
-// to within a quarter of the smaller set, the status is `PSK_NO_ANSWER`.
-enum psk_status psk_hll_overlap(const uint8_t *a,
-                                size_t a_length,
-                                const uint8_t *b,
-                                size_t b_length,
-                                struct psk_overlap *overlap,
-                                struct psk_error *error);
-
-// The numbers of values in both sketches that are within `standard_deviations` (0 to 10) of the most likely.
-enum psk_status psk_hll_intersection_bounds(const uint8_t *a,
-                                            size_t a_length,
-                                            const uint8_t *b,
-                                            size_t b_length,
-                                            double standard_deviations,
-                                            uint64_t *lower,
-                                            uint64_t *upper,
-                                            struct psk_error *error);
-
-// Presto's cast to `P4HyperLogLog`.
-enum psk_status psk_hll_to_dense(const uint8_t *bytes,
-                                 size_t length,
-                                 struct psk_buffer *out,
-                                 struct psk_error *error);
-
-// One byte per bucket.
-enum psk_status psk_hll_registers(const uint8_t *bytes,
-                                  size_t length,
-                                  struct psk_buffer *out,
-                                  struct psk_error *error);
 
 // Starts loading the memory that a state points to, for a caller that will soon read it. Null is ignored.
 void psk_hll_prefetch(const struct psk_hll *state);
@@ -606,82 +501,12 @@ enum psk_status psk_khll_deserialize(struct psk_khll *state,
                                      size_t length,
                                      struct psk_error *error);
 
-// The union of rows `begin` up to `end` of a string column, as of an array in Presto.
-enum psk_status psk_khll_union_of(const struct psk_column *sketches,
-                                  size_t begin,
-                                  size_t end,
-                                  struct psk_buffer *out,
-                                  struct psk_error *error);
-
-// Validates bytes once, for any number of questions. No bytes give an empty sketch.
-enum psk_status psk_khll_parse(const uint8_t *bytes,
-                               size_t length,
-                               struct psk_khll_view *view,
-                               struct psk_error *error);
-
-// Presto's `intersection_cardinality`.
-enum psk_status psk_khll_intersection_cardinality(const struct psk_khll_view *a,
-                                                  const struct psk_khll_view *b,
-                                                  int64_t *cardinality,
-                                                  struct psk_error *error);
-
-// Presto's `jaccard_index`.
-enum psk_status psk_khll_jaccard_index(const struct psk_khll_view *a,
-                                       const struct psk_khll_view *b,
-                                       double *index,
-                                       struct psk_error *error);
-
 // Hashes each row as Presto's `khyperloglog_agg(x, y)` does, and inserts it. `y` holds integers or strings.
 enum psk_status psk_khll_insert_batch(const struct psk_batch *batch,
                                       struct psk_khll_options options,
                                       const struct psk_column *x,
                                       const struct psk_column *y,
                                       struct psk_error *error);
-
-// Succeeds if K is 2 to 1,048,576 and `buckets` is a power of two from 16 to 65,536.
-enum psk_status psk_khll_validate_shape(uint64_t k, uint64_t buckets, struct psk_error *error);
-
-// Presto's `cardinality`.
-enum psk_status psk_khll_cardinality(const struct psk_khll_view *view,
-                                     int64_t *cardinality,
-                                     struct psk_error *error);
-
-// The share of the x values of `a` that are also in `b`. With too small a sample the status is `PSK_NO_ANSWER`.
-enum psk_status psk_khll_containment(const struct psk_khll_view *a,
-                                     const struct psk_khll_view *b,
-                                     double *share,
-                                     struct psk_error *error);
-
-// Presto's `reidentification_potential`.
-enum psk_status psk_khll_reidentification_potential(const struct psk_khll_view *view,
-                                                    int64_t threshold,
-                                                    double *share,
-                                                    struct psk_error *error);
-
-// Presto's `uniqueness_distribution`; `size` may be null. Each bin is 16 bytes of `out`, with no alignment
-// promised: an `int64_t` number of distinct y, then a `double` share.
-enum psk_status psk_khll_uniqueness_distribution(const struct psk_khll_view *view,
-                                                 const int64_t *size,
-                                                 struct psk_buffer *out,
-                                                 struct psk_error *error);
-
-// Validates bytes once, for any number of questions. No bytes give an empty sketch.
-enum psk_status psk_minhash_parse(const uint8_t *bytes,
-                                  size_t length,
-                                  struct psk_minhash_view *view,
-                                  struct psk_error *error);
-
-// Presto's `intersection_cardinality`.
-enum psk_status psk_minhash_intersection_cardinality(const struct psk_minhash_view *a,
-                                                     const struct psk_minhash_view *b,
-                                                     int64_t *cardinality,
-                                                     struct psk_error *error);
-
-// Presto's `jaccard_index`.
-enum psk_status psk_minhash_jaccard_index(const struct psk_minhash_view *a,
-                                          const struct psk_minhash_view *b,
-                                          double *index,
-                                          struct psk_error *error);
 
 // The bytes that a state takes.
 size_t psk_qdigest_size(void);
@@ -738,22 +563,12 @@ enum psk_status psk_qdigest_deserialize(struct psk_qdigest *state,
                                         size_t length,
                                         struct psk_error *error);
 
-// The union of rows `begin` up to `end` of a string column, as of an array in Presto.
-enum psk_status psk_qdigest_union_of(const struct psk_column *sketches,
-                                     size_t begin,
-                                     size_t end,
-                                     struct psk_buffer *out,
-                                     struct psk_error *error);
-
 // Adds each row as `qdigest_agg` does: integers as bigint, and floats as double or real. `weights` may be null.
 enum psk_status psk_qdigest_insert_batch(const struct psk_batch *batch,
                                          struct psk_qdigest_options options,
                                          const struct psk_column *values,
                                          const struct psk_column *weights,
                                          struct psk_error *error);
-
-// The remedy for an error that a failed call has filled. Null has none.
-struct psk_remedy psk_error_remedy(const struct psk_error *error);
 
 // The bytes that a state takes.
 size_t psk_set_digest_size(void);
@@ -810,46 +625,10 @@ enum psk_status psk_set_digest_deserialize(struct psk_set_digest *state,
                                            size_t length,
                                            struct psk_error *error);
 
-// The union of rows `begin` up to `end` of a string column, as of an array in Presto.
-enum psk_status psk_set_digest_union_of(const struct psk_column *sketches,
-                                        size_t begin,
-                                        size_t end,
-                                        struct psk_buffer *out,
-                                        struct psk_error *error);
-
-// Validates bytes once, for any number of questions. No bytes give an empty sketch.
-enum psk_status psk_set_digest_parse(const uint8_t *bytes,
-                                     size_t length,
-                                     struct psk_set_digest_view *view,
-                                     struct psk_error *error);
-
-// Presto's `intersection_cardinality`.
-enum psk_status psk_set_digest_intersection_cardinality(const struct psk_set_digest_view *a,
-                                                        const struct psk_set_digest_view *b,
-                                                        int64_t *cardinality,
-                                                        struct psk_error *error);
-
-// Presto's `jaccard_index`.
-enum psk_status psk_set_digest_jaccard_index(const struct psk_set_digest_view *a,
-                                             const struct psk_set_digest_view *b,
-                                             double *index,
-                                             struct psk_error *error);
-
 // Hashes each row of a column as Presto's `make_set_digest` does, and inserts it.
 enum psk_status psk_set_digest_insert_batch(const struct psk_batch *batch,
                                             const struct psk_column *values,
                                             struct psk_error *error);
-
-// Presto's `cardinality`.
-enum psk_status psk_set_digest_cardinality(const struct psk_set_digest_view *view,
-                                           int64_t *cardinality,
-                                           struct psk_error *error);
-
-// Presto's `hash_counts`, ascending. Each is 10 bytes of `out`, with no alignment: an `int64_t` hash, then an
-// `int16_t` count.
-enum psk_status psk_set_digest_hash_counts(const struct psk_set_digest_view *view,
-                                           struct psk_buffer *out,
-                                           struct psk_error *error);
 
 // Panics on purpose, and so returns `PSK_PANIC`. Linking with the wrong unwinder turns every panic into a
 // crash; a host's tests call this to prove that it has not.
@@ -910,13 +689,6 @@ enum psk_status psk_tdigest_deserialize(struct psk_tdigest *state,
                                         size_t length,
                                         struct psk_error *error);
 
-// The union of rows `begin` up to `end` of a string column, as of an array in Presto.
-enum psk_status psk_tdigest_union_of(const struct psk_column *sketches,
-                                     size_t begin,
-                                     size_t end,
-                                     struct psk_buffer *out,
-                                     struct psk_error *error);
-
 // Adds each row of a column of numbers as `tdigest_agg` does. `weights` may be null.
 enum psk_status psk_tdigest_insert_batch(const struct psk_batch *batch,
                                          struct psk_tdigest_options options,
@@ -924,10 +696,7 @@ enum psk_status psk_tdigest_insert_batch(const struct psk_batch *batch,
                                          const struct psk_column *weights,
                                          struct psk_error *error);
 
-// Whether a `psk_hashing` takes a column of this `psk_type` and scale.
-bool psk_can_hash(uint32_t hashing, uint32_t value_type, uint8_t scale);
-
-// The library's version, such as "0.2.0", in static memory. A later release keeps every call of an earlier one.
+// The library's version, such as "0.2.0", in static memory. Compile against the header of the same release.
 const char *psk_version(void);
 
 #ifdef __cplusplus

@@ -78,9 +78,15 @@ static psk_status call(const char * name, const psk_input * inputs, size_t count
 }
 
 /* One row's arguments. */
-#define SKETCH(bytes, size) {.values = {.value_type = PSK_STRING, .data = (bytes), .offsets = (const uint64_t[]){0, (size)}}}
+#define SKETCH(bytes, size)                                                                                                                \
+    {                                                                                                                                      \
+        .values = {.value_type = PSK_STRING, .data = (bytes), .offsets = (const uint64_t[]){0, (size)}}                                    \
+    }
 #define OF(buffer) SKETCH((buffer).data, (buffer).size)
-#define INTEGER(number) {.values = {.value_type = PSK_INT64, .data = &(const int64_t){number}}}
+#define INTEGER(number)                                                                                                                    \
+    {                                                                                                                                      \
+        .values = {.value_type = PSK_INT64, .data = &(const int64_t){number}}                                                              \
+    }
 #define ASK(name, ...) call(name, (const psk_input[]){__VA_ARGS__}, sizeof((const psk_input[]){__VA_ARGS__}) / sizeof(psk_input), 1)
 
 /* The eight bytes at this place in the answer. -1 if it is too short. */
@@ -189,8 +195,8 @@ static void test_batch_with_places(void)
 
     /* One array of all seven rows, with NULL for each bad one. */
     const uint8_t bad_are_null[] = {0, 1, 1, 1, 0, 1, 0};
-    const psk_input array
-        = {.values = {.value_type = PSK_STRING, .data = data, .offsets = offsets, .nulls = bad_are_null}, .arrays = (const uint64_t[]){0, 7}};
+    const psk_input array = {
+        .values = {.value_type = PSK_STRING, .data = data, .offsets = offsets, .nulls = bad_are_null}, .arrays = (const uint64_t[]){0, 7}};
     CHECK(call("prestoHLLUnionOf", &array, 1, 1) == PSK_OK && answer.size == 4 + 3 * 4);
 }
 

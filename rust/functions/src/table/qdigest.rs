@@ -21,10 +21,12 @@ impl Output for QValue {
     const TYPE: Type = Type::Chosen { is_array: false };
 
     fn write(self, out: &mut Vec<u8>) {
+        #[deny(clippy::wildcard_enum_match_arm, reason = "a new type needs an arm")]
         match self {
             Self::Bigint(value) => value.write(out),
             Self::Double(value) => value.write(out),
             Self::Real(value) => out.extend(value.to_le_bytes()),
+            _ => unreachable!("every type has an arm"),
         }
     }
 }

@@ -8,7 +8,6 @@ use crate::{Precision, Result};
 
 /// The three parts of two sets. Unless a sketch was folded, `both` and its own part add up to Presto's count of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Overlap {
     /// The values in both. It is never above the count of either.
     pub both: u64,
