@@ -12,18 +12,17 @@ import pytest
 from golden_cases import cases, inputs, sketch
 from harness import DIST
 from pipe import answer, block
-from shell import run
+from programs import check_static
 
 ARCHIVE = zipfile.ZipFile(os.environ["CLOUD_ZIP"])
-MACHINES = {"amd64": "X86-64", "arm64": "AArch64"}
+MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 @pytest.fixture(params=MACHINES)
 def program(request, tmp_path):
     path = ARCHIVE.extract(f"{request.param}/main", tmp_path)
     os.chmod(path, 0o755)
-    headers = run("readelf", "--file-header", "--program-headers", "--dynamic", path)
-    assert MACHINES[request.param] in headers and "NEEDED" not in headers and "INTERP" not in headers
+    check_static(path, MACHINES[request.param])
     return [os.environ["QEMU"], path] if request.param == "arm64" else [path]
 
 

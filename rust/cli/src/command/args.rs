@@ -68,10 +68,20 @@ pub enum Command {
     /// safe to run again.
     InstallFunctions(Install),
     /// Write the helper program, its configuration and functions.sql, to copy to an official ClickHouse
-    HelperFiles {
-        /// Where to write them. A missing folder is created
-        folder: PathBuf,
-    },
+    HelperFiles(HelperFiles),
+}
+
+#[derive(Args)]
+// Some other server may be on this machine, so none is asked unless it is named.
+#[command(mut_arg("url", |url| url.default_value("").hide_default_value(true).help("Ask this server for its processor")))]
+pub struct HelperFiles {
+    /// Where to write them. A missing folder is created
+    pub folder: PathBuf,
+    /// The server's processor, as `uname -m` prints it there: x86_64 or aarch64
+    #[arg(long, value_name = "NAME", conflicts_with = "url")]
+    pub arch: Option<presto_sketch::install::files::Architecture>,
+    #[command(flatten)]
+    pub server: Server,
 }
 
 #[derive(Args)]

@@ -94,7 +94,13 @@ fn run(status: &mut ExitCode) -> Result<()> {
         Command::InstallFunctions(options) => {
             return install::run(&options.server.into_config()?, options.cluster.as_deref(), options.remove);
         }
-        Command::HelperFiles { folder } => return install::files::write(&folder),
+        Command::HelperFiles(options) => {
+            let architecture = match options.server.url.as_str() {
+                "" => options.arch,
+                _ => Some(install::files::architecture_of(&options.server.into_config()?)?),
+            };
+            return install::files::write(&options.folder, architecture);
+        }
     };
     Ok(io::stdout().write_all(&output)?)
 }

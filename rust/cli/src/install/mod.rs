@@ -1,6 +1,7 @@
 //! `presto-sketch install-functions`: creates the best set of SQL functions that the servers allow.
 
 pub mod files;
+mod helpers;
 mod inventory;
 mod ttl;
 
@@ -19,7 +20,7 @@ use inventory::Inventory;
 
 const NEXT_LEVEL: &str = "\
 For the other kinds of sketch, unions of plain bytes and every other function, add the helper, and run this command again:
-  your own servers   run `presto-sketch helper-files FOLDER`, and copy its files to each
+  your own servers   run `presto-sketch helper-files FOLDER --url URL`, and copy its files to each
   ClickHouse Cloud   upload cloud.zip as a native UDF
 See docs/deploy.md.";
 
