@@ -8,7 +8,7 @@ use crate::functions::{ENTRIES, Entry, Sql};
 use crate::protocol::{ARGUMENTS, KEYED, NAME, VERSION};
 
 /// The functions that need nothing but the right to create them.
-pub const SQL_ALONE: &str = include_str!("../../../sql/official.sql");
+pub const SQL_ALONE: &str = include_str!("official.sql");
 const PARTS: &str = include_str!("parts.sql");
 
 /// The name of the executable UDF.
