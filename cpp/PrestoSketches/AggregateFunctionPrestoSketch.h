@@ -10,6 +10,7 @@
 #include <PrestoSketches/AggregateFunctionOverBatches.h>
 #include <PrestoSketches/ColumnLayout.h>
 #include <PrestoSketches/Compatibility.h>
+#include <PrestoSketches/FunctionTable.h>
 #include <PrestoSketches/Library.h>
 
 #include <algorithm>
@@ -41,10 +42,16 @@ class AggregateFunctionPrestoSketch final : public AggregateFunctionOverBatches<
 public:
     /// `types` must have been checked, and have no Nullable. `on_mismatch_` is for states that `options_` cannot merge.
     AggregateFunctionPrestoSketch(
-        String name_, const DataTypes & types, const Array & parameters_, Options options_, std::optional<Options> on_mismatch_ = {})
+        String name_,
+        bool has_key_,
+        const DataTypes & types,
+        const Array & parameters_,
+        Options options_,
+        std::optional<Options> on_mismatch_ = {})
         : AggregateFunctionOverBatches<AggregateFunctionPrestoSketch>(
               types, parameters_, DataTypeFactory::instance().get(Kind::gives_count ? "UInt64" : "String"))
         , name(std::move(name_))
+        , has_key(has_key_)
         , options(options_)
         , on_mismatch(on_mismatch_)
     {
@@ -68,12 +75,12 @@ public:
     AggregateFunctionPtr getOwnNullAdapter(
         const AggregateFunctionPtr &, const DataTypes & types, const Array &, const AggregateFunctionProperties &) const override
     {
-        auto adapter = std::make_shared<AggregateFunctionPrestoSketch>(name, this->argument_types, this->parameters, options);
+        auto adapter = std::make_shared<AggregateFunctionPrestoSketch>(name, has_key, this->argument_types, this->parameters, options);
         adapter->expectColumnsOf(types);
         return adapter;
     }
 
-    ArgumentPositions getArgumentsThatCanBeOnlyNull() const override { return {0, 1}; }
+    ArgumentPositions getArgumentsThatCanBeOnlyNull() const override { return {0, 1, 2}; }
 
     size_t sizeOfData() const override { return state_size; }
     size_t alignOfData() const override { return Kind::alignment(); }
@@ -205,9 +212,11 @@ private:
     static constexpr size_t MAX_REPEATS = Kind::max_repeats;
 
     const String name;
+    const bool has_key;
     const Options options;
     const std::optional<Options> on_mismatch;
     const size_t state_size = Kind::size();
+    /// Those of the arguments besides the key.
     std::vector<ColumnLayout> layouts;
 
     static State * state(AggregateDataPtr place) { return reinterpret_cast<State *>(place); }
@@ -250,9 +259,11 @@ private:
     void expectColumnsOf(const DataTypes & types)
     {
         layouts.clear();
-        for (const auto & type : types)
-            layouts.push_back(*ColumnLayout::of(type));
+        for (size_t i = 0; positionOf(i) < types.size(); ++i)
+            layouts.push_back(*ColumnLayout::of(types[positionOf(i)]));
     }
+
+    size_t positionOf(size_t layout) const { return layout + (has_key && layout >= KEY_POSITION); }
 
     /// Uses up `batch`. A copy of it would stall on the fields just written, which shows when it is one row.
     void addRows(psk_batch & batch, const IColumn ** columns, ssize_t if_position) const
@@ -263,7 +274,7 @@ private:
         {
             if (layouts[i].valueless)
                 return;
-            arguments[i] = &(described[i] = layouts[i].describe(*columns[i]));
+            arguments[i] = &(described[i] = layouts[i].describe(*columns[positionOf(i)]));
         }
         if (if_position >= 0)
             batch.filter = flagsOf(*columns[if_position]);

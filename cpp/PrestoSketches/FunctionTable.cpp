@@ -43,8 +43,33 @@ std::vector<TableEntry> TableEntry::all()
     return entries;
 }
 
+TableEntry TableEntry::keyed() const
+{
+    auto text = [](std::string_view view) { return psk_text{view.data(), view.size()}; };
+    TableEntry entry = *this;
+    entry.has_key = true;
+    entry.name += "By";
+    entry.about.alias = {};
+    entry.about.description = text("The same as without By. The key is that of GROUP BY, and only an official server needs it.");
+
+    psk_argument key{};
+    key.name = text("key");
+    key.description = text("any value");
+    entry.arguments.insert(entry.arguments.begin() + KEY_POSITION, key);
+    entry.syntax.insert(syntax.rfind('(') + 1 + arguments[0].name.size, ", key").insert(name.size(), "By");
+    return entry;
+}
+
+bool TableEntry::takes(size_t position, psk_type type, uint8_t scale) const
+{
+    return psk_function_takes(index, position - (has_key && position > KEY_POSITION), type, scale);
+}
+
 bool TableEntry::takes(size_t position, const DataTypePtr & type) const
 {
+    if (has_key && position == KEY_POSITION)
+        return true;
+
     const bool is_array = isArray(type);
     const auto layout = ColumnLayout::of(is_array ? assert_cast<const DataTypeArray &>(*type).getNestedType() : type);
     if (!layout || (is_array && !arguments[position].is_array))

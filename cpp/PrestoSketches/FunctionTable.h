@@ -16,6 +16,9 @@ inline std::string_view textOf(psk_text text)
     return {text.data, text.size};
 }
 
+/// Where an aggregate that ends in `By` takes its key.
+constexpr size_t KEY_POSITION = 1;
+
 struct TableEntry
 {
     size_t index;
@@ -24,14 +27,19 @@ struct TableEntry
     String syntax;
     std::vector<psk_argument> arguments;
     std::vector<psk_argument> parameters;
+    /// Whether `arguments` has a key of any type, which the library never sees.
+    bool has_key = false;
 
     /// Makes the library allocate through ClickHouse first.
     static std::vector<TableEntry> all();
 
+    /// The form that ends in `By`. Only an official server needs the key, and a query should run on both.
+    TableEntry keyed() const;
+
     bool takesCount(size_t count) const { return count == arguments.size() || (count < arguments.size() && arguments[count].is_optional); }
 
     /// Parameters are numbered after the arguments.
-    bool takes(size_t position, psk_type type, uint8_t scale = 0) const { return psk_function_takes(index, position, type, scale); }
+    bool takes(size_t position, psk_type type, uint8_t scale = 0) const;
     bool takes(size_t position, const DataTypePtr & type) const;
 
     /// Throws unless it takes such arguments.

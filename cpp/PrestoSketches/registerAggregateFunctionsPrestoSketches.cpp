@@ -103,7 +103,7 @@ AggregateFunctionPtr createMerge(const TableEntry & entry, const DataTypes & typ
     if (const Array * own = parametersOf<Kind>(*types[0]); Kind::folds && parameters.empty() && own && !own->empty())
         on_mismatch = optionsOf<Kind>(entry, *own);
     const auto nested = std::make_shared<AggregateFunctionPrestoSketch<Kind>>(
-        entry.name, nested_types, parameters, optionsOf<Kind>(entry, parameters), on_mismatch);
+        entry.name, entry.has_key, nested_types, parameters, optionsOf<Kind>(entry, parameters), on_mismatch);
     return combinator->transformAggregateFunction(nested, propertiesOf(entry), types, parameters);
 }
 
@@ -123,10 +123,11 @@ void registerEntry(AggregateFunctionFactory & factory, const TableEntry & entry)
     auto create = [](const TableEntry & own, const DataTypes & types, const Array & parameters) -> AggregateFunctionPtr
     {
         own.check(types);
-        return std::make_shared<AggregateFunctionPrestoSketch<Kind>>(own.name, types, parameters, optionsOf<Kind>(own, parameters));
+        return std::make_shared<AggregateFunctionPrestoSketch<Kind>>(
+            own.name, own.has_key, types, parameters, optionsOf<Kind>(own, parameters));
     };
     add(entry.name, String(textOf(entry.about.description)), Case::Sensitive, create);
-    if (entry.about.role != PSK_COUNT)
+    if (entry.about.role != PSK_COUNT && !entry.has_key)
         add(entry.name + "Merge", "The -Merge form. It takes the states of both building and uniting.", Case::Sensitive, createMerge<Kind>);
 
     const String alias(textOf(entry.about.alias));
@@ -135,6 +136,9 @@ void registerEntry(AggregateFunctionFactory & factory, const TableEntry & entry)
         add(alias, "Always fails. Write " + entry.name + ".", Case::Insensitive, refuse);
     else if (!alias.empty())
         factory.registerAlias(alias, entry.name, Case::Insensitive);
+
+    if (entry.about.has_keyed_form && !entry.has_key)
+        registerEntry<Kind>(factory, entry.keyed());
 }
 
 }

@@ -29,7 +29,8 @@ class Server:
     def described(self, target: Target) -> Target:
         if (route := self._route()) is None:
             raise ValueError("the server has none of our functions; run `presto-sketch install-functions`")
-        return replace(target, route=route, version=self._version(), find_table=self.find_table)
+        takes_keys = bool(self.client.texts("SELECT name FROM system.functions WHERE name = 'prestoHLLUnionBy'"))
+        return replace(target, route=route, version=self._version(), find_table=self.find_table, takes_keys=takes_keys)
 
     def _route(self) -> str | None:
         sql = "SELECT name, is_aggregate FROM system.functions WHERE name IN ('prestoHLLUnion', 'prestoHLLUniqMerge')"

@@ -54,5 +54,7 @@ class Target:
     # ClickHouse's name for each catalog, schema and table that `presto-sketch.toml` has.
     new_names: dict[tuple[str, ...], str] = field(default_factory=dict)
     allows_unproven: bool = False
+    # False for functions that an earlier release installed, which lack the aggregates that end in By.
+    takes_keys: bool = True
     # With no `catalog`: for each schema and table, the catalog that the queries so far have named.
     catalogs_seen: dict[tuple[str, str], str] = field(default_factory=dict)

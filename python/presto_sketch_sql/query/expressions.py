@@ -173,7 +173,7 @@ class Expressions:
         scope, takes_states = roll_ups.for_aggregate(node, self.scope)
         rows = replace(self.over_rows(), scope=scope)
         options = self.over_rows()._clauses(node)
-        options["takes_states"] = takes_states
+        options |= {"takes_states": takes_states, "group_keys": list(self.keys.values())}
         if not any(isinstance(it, tree.Subquery) for it in node.walk()):
             options["for_each_group"] = self.for_each_group
         arguments = [_protected(rows(it), options["filter"]) for it in node.arguments]

@@ -13,6 +13,7 @@ def array_join(join: tree.Join, unnest: tree.Unnest, translate: Expressions, is_
     """The clause, and the columns that it adds."""
     context = translate.context
     clauses.admit(context, "UNNEST", unnest.start)
+    context.has_array_join = True
     is_always = isinstance(join.on, tree.Literal) and join.on.kind == "true"
     if not (join.kind == "cross" or join.kind in ("inner", "left") and is_always):
         raise Refusal("UNNEST", "only CROSS JOIN, and LEFT JOIN … ON true, take it", unnest.start)

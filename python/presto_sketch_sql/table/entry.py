@@ -90,6 +90,7 @@ class Context:
     # What `--unproven` let through, by its place.
     unproven: dict[int | None, Refusal] = field(default_factory=dict)
     has_placeholder: bool = False
+    has_array_join: bool = False
     numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     # The names of ClickHouse's tables and of WITH queries, which must not hide each other.
     table_names: set[str] = field(default_factory=set)
@@ -162,6 +163,8 @@ class Call:
     ignores_nulls: bool = False
     over: Over | None = None
     may_have_no_rows: bool = True
+    # For an aggregate that is not over a window: the keys of its GROUP BY.
+    group_keys: list[Value] = field(default_factory=list)
     # Whether the argument is a roll-up's column of states.
     takes_states: bool = False
     # Gives a query for an aggregate's value in each group, if the rows can be read twice.

@@ -101,9 +101,22 @@ def _rule(function: Function, call: Call, *given: Value) -> Value:
         counts = call.for_each_group(f"uniqIf({texts[0]}, isNotNull({texts[1]})) AS distinct_x")
         fewest = subquery(f"SELECT min(distinct_x) FROM {subquery(counts)}")
         sql = f"prestoKHLLBounded({texts[0]}, {texts[1]}, {fewest})"
+    elif function.has_keyed_form and route == "helper" and (key := _key(call)):
+        first, *rest = texts
+        options = [*rest, *DEFAULTS.get(name, ())[len(rest) :]] if rest else []
+        sql = f"{name}By{'With' * bool(rest)}({', '.join([first, key, *options])})"
     else:
         sql = _spelled(on_route(name, route), texts, function, route) + str(call.over or "")
     return _result(function, sql, held, arguments)
+
+
+def _key(call: Call) -> str | None:
+    """For the form that ends in By, if that can be used."""
+    # ClickHouse would call the helper before it repeats the rows for an ARRAY JOIN.
+    if call.takes_states or call.context.has_array_join or not call.context.target.takes_keys:
+        return None
+    keys = [it.sql for it in call.group_keys] or ["0"]
+    return f"tuple({', '.join(keys)})" if keys[1:] else keys[0]
 
 
 def _held(function: Function, arguments: list[Value]) -> str:

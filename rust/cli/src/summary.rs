@@ -249,6 +249,7 @@ impl fmt::Display for Summary {
 /// Asks one question of each sketch column over the whole table, as far as the server has the functions, or else counts rows.
 fn next_query(plan: &Plan, table: &TableName) -> String {
     let Functions { is_patched, has_unions, has_states, .. } = plan.functions;
+    let has = |name: &str| plan.functions.unions.contains(name);
     let count = |column: &Column| {
         let Role::Sketch { kind, storage, .. } = column.role else { return None };
         let (prefix, name) = (prefix(kind), identifier(&column.name));
@@ -258,7 +259,10 @@ fn next_query(plan: &Plan, table: &TableName) -> String {
                 return has_states.then(|| format!("prestoHLLUniqCardinality(prestoHLLUniqMerge({name}))"));
             }
             Storage::Collected(_) if is_patched => format!("{prefix}UnionArray(finalizeAggregation({name}))"),
-            _ if !has_unions => return None,
+            _ if !has(&format!("{prefix}Union")) => return None,
+            Storage::Bytes if !is_patched && has(&format!("{prefix}UnionBy")) => {
+                format!("{prefix}UnionBy({name}, 0)")
+            }
             Storage::Bytes | Storage::Simple => format!("{prefix}Union({name})"),
             _ => format!("{prefix}UnionMerge({name})"),
         };

@@ -199,6 +199,8 @@ typedef struct psk_function {
   enum psk_answer answer;
   // Whether an aggregate's result depends on the order of its rows.
   bool depends_on_order;
+  // Whether an aggregate also has a form that ends in `By`, whose second argument is a key that a host may ignore.
+  bool has_keyed_form;
   // How many arguments it takes at most.
   size_t arguments;
   // An aggregate takes this many parameters, or none. They are numbered after the arguments.

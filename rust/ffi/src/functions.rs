@@ -81,6 +81,8 @@ pub struct psk_function {
     pub answer: psk_answer,
     /// Whether an aggregate's result depends on the order of its rows.
     pub depends_on_order: bool,
+    /// Whether an aggregate also has a form that ends in `By`, whose second argument is a key that a host may ignore.
+    pub has_keyed_form: bool,
     /// How many arguments it takes at most.
     pub arguments: usize,
     /// An aggregate takes this many parameters, or none. They are numbered after the arguments.
@@ -177,6 +179,7 @@ export! {
             role,
             answer,
             depends_on_order: kind.depends_on_order(),
+            has_keyed_form: found.has_keyed_form(kind),
             arguments: found.arguments.len(),
             parameters: found.parameters.len(),
         };

@@ -17,6 +17,7 @@ class Function(NamedTuple):
     presto: str
     kind: str
     is_aggregate: bool
+    has_keyed_form: bool
     # What each argument takes, and how many of them are not optional.
     arguments: list[str]
     needed: int
@@ -62,10 +63,12 @@ fn row(kind: Kind, function: &Function) -> Option<String> {
     let needed = function.arguments.iter().filter(|it| !it.is_optional).count();
     let parameters =
         written.split(',').count().saturating_sub(arguments.len()).min(function.parameters.len());
-    let is_aggregate = if matches!(function.body, Body::Scalar(..)) { "False" } else { "True" };
+    let [is_aggregate, has_keyed_form] =
+        [!matches!(function.body, Body::Scalar(..)), function.has_keyed_form(kind)]
+            .map(|holds| if holds { "True" } else { "False" });
     let (name, kind, result) = (function.name, table::short_name(kind), result(function));
     Some(format!(
-        "    Function({name:?}, {presto:?}, {kind:?}, {is_aggregate},\n             \
+        "    Function({name:?}, {presto:?}, {kind:?}, {is_aggregate}, {has_keyed_form},\n             \
          {arguments:?}, {needed}, {parameters}, {result:?}),\n"
     ))
 }

@@ -16,6 +16,8 @@ pub const NAME: &str = "presto_sketches_helper";
 pub const VERSION: u8 = 6;
 /// Added to the version in the rows of a `By` aggregate, which [`crate::keyed`] lays out in its own way.
 pub const KEYED: u8 = 128;
+/// From this version there are unions of every kind.
+pub const WITH_DIGESTS: u8 = 5;
 /// From this version the SQL takes an empty answer for NULL, and wraps its states.
 const WITH_NULLS: u8 = 3;
 /// The UDF's arguments. The sketches come last, so that any number of them can pass through one buffer.

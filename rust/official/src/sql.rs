@@ -1,15 +1,21 @@
 //! The SQL functions, as statements for each kind of server.
 
+use std::collections::{HashMap, HashSet};
+
+use presto_sketches::Kind;
 use presto_sketches_functions::answer::{CHOICES, Type};
 use presto_sketches_functions::argument::{Argument, Takes, Types};
 use presto_sketches_functions::table::short_name;
 
 use crate::functions::{ENTRIES, Entry, Sql};
-use crate::protocol::{ARGUMENTS, KEYED, NAME, VERSION};
+use crate::protocol::{ARGUMENTS, KEYED, NAME, VERSION, WITH_DIGESTS};
 
 /// The functions that need nothing but the right to create them.
 pub const SQL_ALONE: &str = include_str!("official.sql");
 const PARTS: &str = include_str!("parts.sql");
+
+/// How the names of the macros start that only other macros call.
+const PART: &str = "prestoHLL_";
 
 /// The name of the executable UDF.
 pub const HELPER: &str = NAME;
@@ -30,12 +36,18 @@ pub fn macros(script: &str) -> impl Iterator<Item = Macro<'_>> {
     })
 }
 
-/// A call of the helper. The arguments are SQL. ClickHouse 25.8 would send them as they are, without the casts.
-pub fn call(operation: &str, parameters: &str, sketches: &str) -> String {
-    call_as(VERSION, operation, parameters, sketches)
+/// SQL for a union of an array of a state's sketches, which needs none of our SQL functions.
+pub fn merge_collected(function: &str, sketches: &str) -> String {
+    call(WITH_DIGESTS, &format!("'{function}'"), "[]", sketches)
 }
 
-fn call_as(version: u8, operation: &str, parameters: &str, sketches: &str) -> String {
+/// SQL that fails unless the server runs a helper that serves [`with_helper`].
+pub fn probe() -> String {
+    call(VERSION, "materialize('version')", "[]", "[]")
+}
+
+/// A call of the helper. The arguments are SQL. ClickHouse 25.8 would send them as they are, without the casts.
+fn call(version: u8, operation: &str, parameters: &str, sketches: &str) -> String {
     let version = version.to_string();
     let values = [&version, operation, parameters, sketches].into_iter().zip(ARGUMENTS);
     let casts: Vec<String> =
@@ -43,19 +55,41 @@ fn call_as(version: u8, operation: &str, parameters: &str, sketches: &str) -> St
     format!("{NAME}({})", casts.join(", "))
 }
 
+/// The script with only the functions of these kinds, and the parts that they use. Of two definitions the later stays.
+pub fn only(kinds: &[Kind], script: &str) -> String {
+    let lambdas: HashMap<&str, &str> = macros(script).map(|it| (it.name, it.lambda)).collect();
+    let mut waiting = Vec::from_iter(
+        lambdas.keys().copied().filter(|name| kind_of(name).is_some_and(|it| kinds.contains(&it))),
+    );
+    let mut needed = HashSet::new();
+    while let Some(name) = waiting.pop() {
+        if needed.insert(name) {
+            let words = lambdas[name].split(|it: char| !it.is_alphanumeric() && it != '_');
+            waiting.extend(words.filter(|word| word.starts_with(PART) && lambdas.contains_key(word)));
+        }
+    }
+    let stays = |it: Macro<'_>| needed.contains(it.name) && lambdas[it.name] == it.lambda;
+    script.split_inclusive(";\n").filter(|statement| macros(statement).all(stays)).collect()
+}
+
+/// `None` for a part.
+fn kind_of(name: &str) -> Option<Kind> {
+    let is_its = |it: &&Entry| {
+        name.starts_with(&it.name) || it.alias().is_some_and(|alias| alias.eq_ignore_ascii_case(name))
+    };
+    ENTRIES.iter().find(is_its).filter(|_| !name.starts_with(PART)).map(|it| it.kind)
+}
+
 /// Every function, for a server with the helper.
 pub fn with_helper() -> String {
     let mut script = format!(
         "-- Every function of presto-sketches, for an official ClickHouse that has the helper {NAME}.\n\
-         -- It starts with official.sql, and it too is safe to run again.\n\n{SQL_ALONE}\n"
+         -- It starts with what it needs of official.sql, and it too is safe to run again.\n\n{SQL_ALONE}\n"
     );
     let signature = ["operation", "parameters", "sketches"];
-    script += &create("prestoHLL_call", &signature, &call(signature[0], signature[1], signature[2]));
-    script += &create(
-        "prestoHLL_keyedCall",
-        &["input", "heads"],
-        &call_as(KEYED + VERSION, "input", "heads", "[]"),
-    );
+    script += &create("prestoHLL_call", &signature, &call(VERSION, signature[0], signature[1], signature[2]));
+    script +=
+        &create("prestoHLL_keyedCall", &["input", "heads"], &call(KEYED + VERSION, "input", "heads", "[]"));
     script += PARTS;
     script += "\n-- The functions.\n\n";
     for entry in ENTRIES.iter().filter(|entry| !matches!(entry.sql, Sql::Alone)) {
@@ -74,7 +108,7 @@ pub fn with_helper() -> String {
             script += &create(&spelling, &entry.arguments, &body);
         }
     }
-    script.trim_end().to_owned() + "\n"
+    only(Kind::ALL, &(script.trim_end().to_owned() + "\n"))
 }
 
 /// The official spellings over the native functions, so that a query written for an official server runs on a patched one.

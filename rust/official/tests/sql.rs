@@ -2,16 +2,33 @@
 
 use std::collections::HashSet;
 
+use presto_sketches::Kind;
 use presto_sketches::bias_table::{BIAS, RAW_ESTIMATES};
 use presto_sketches_official::sql;
 
+fn names(script: &str) -> HashSet<&str> {
+    let names: HashSet<&str> = sql::macros(script).map(|found| found.name).collect();
+    assert_eq!(names.len(), script.matches(" FUNCTION ").count(), "each is defined once");
+    names
+}
+
 #[test]
-fn only_the_count_is_defined_twice() {
-    let (script, mut seen) = (sql::with_helper(), HashSet::new());
-    let again =
-        Vec::from_iter(sql::macros(&script).map(|found| found.name).filter(|&name| !seen.insert(name)));
-    assert_eq!(again, ["prestoHLLUniqCardinality"]);
-    assert_eq!(seen.len() + 1, script.matches(" FUNCTION ").count());
+fn a_script_has_the_parts_that_it_calls_and_no_bias_table() {
+    let all = sql::with_helper();
+    assert!(!all.contains("prestoHLL_allBiases") && names(&all).contains("prestoHLLUniqCardinality"));
+    assert_eq!(sql::only(Kind::ALL, sql::SQL_ALONE), sql::SQL_ALONE);
+    for &kind in Kind::ALL {
+        let script = sql::only(&[kind], &all);
+        let names = names(&script);
+        for start in sql::macros(&script)
+            .flat_map(|it| it.lambda.match_indices("prestoHLL_").map(move |at| &it.lambda[at.0..]))
+        {
+            assert!(names.contains(start.split('(').next().unwrap()), "{start:.40}");
+        }
+        assert_eq!(names.contains("trinoTDigestBy"), kind == Kind::TDigest);
+        assert_eq!(names.contains("KHYPERLOGLOG_AGG"), kind == Kind::Khll);
+        assert_eq!(names.contains("prestoKHLLBounded"), kind == Kind::Khll);
+    }
 }
 
 #[test]

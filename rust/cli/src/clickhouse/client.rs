@@ -1,5 +1,6 @@
 //! ClickHouse's HTTP interface.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::sync::Arc;
 
@@ -49,12 +50,14 @@ pub struct Client {
 }
 
 /// Which of our functions a server has.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Functions {
     /// The native ones.
     pub is_patched: bool,
     /// The unions of bytes, natively or through the helper.
     pub has_unions: bool,
+    /// Their names, with and without `By`. It may lack some kinds.
+    pub unions: BTreeSet<String>,
     /// Those of SQL alone.
     pub has_states: bool,
     /// What its own functions and types can do.
@@ -285,11 +288,16 @@ impl Client {
 
     pub fn functions(&self) -> Result<Functions> {
         // On an official server our names are SQL functions, which are never aggregates.
-        let sql = "SELECT max(name = 'prestoHLLUnion' AND is_aggregate), max(name = 'prestoHLLUnion'), \
-            max(name = 'prestoHLLUniqMerge') FROM system.functions WHERE startsWith(name, 'prestoHLLUni')";
-        let [is_patched, has_unions, has_states] =
-            self.rows::<[u8; 3]>(sql)?.pop().unwrap_or_default().map(|it| it == 1);
-        Ok(Functions { is_patched, has_unions, has_states, abilities: self.abilities()? })
+        let sql = "SELECT name, is_aggregate FROM system.functions WHERE match(name, '^presto.*(Union|UnionBy|UniqMerge)$')";
+        let found: BTreeMap<String, u8> = self.rows(sql)?.into_iter().collect();
+        let union = found.get("prestoHLLUnion");
+        Ok(Functions {
+            is_patched: union == Some(&1),
+            has_unions: union.is_some(),
+            has_states: found.contains_key("prestoHLLUniqMerge"),
+            unions: found.into_keys().filter(|name| name.contains("Union")).collect(),
+            abilities: self.abilities()?,
+        })
     }
 
     fn abilities(&self) -> Result<Abilities> {

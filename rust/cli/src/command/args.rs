@@ -6,9 +6,9 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use clap::{Arg, Args, Parser, ValueEnum};
 use presto_sketch::config::{self, DayRange};
-use presto_sketches::{Precision, QType};
+use presto_sketches::{Kind, Precision, QType};
 
-use crate::kinds::{SketchColumns, flags};
+use crate::kinds::{self, SketchColumns, flags};
 use crate::sync_args;
 
 const READING: &str = "Reading the source";
@@ -89,6 +89,9 @@ pub struct Install {
     /// Install on every server of this cluster, with ON CLUSTER
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
+    /// Keep only the functions of these kinds, besides those of HyperLogLogs [default: all]
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',', ignore_case = true, value_parser = kinds::parser(), conflicts_with = "remove")]
+    pub kinds: Vec<Kind>,
     /// Drop the functions instead
     #[arg(long)]
     pub remove: bool,

@@ -1,5 +1,6 @@
 //! One flag for each kind of sketch.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, Error, FromArgMatches};
 use presto_sketch::config::flag;
 use presto_sketches::Kind;
@@ -7,6 +8,14 @@ use presto_sketches::Kind;
 /// Clap keeps its names for the life of the program.
 pub fn flags() -> impl Iterator<Item = (Kind, &'static str)> {
     Kind::ALL.iter().map(|&kind| (kind, &*flag(kind).leak()))
+}
+
+/// Takes a kind by the name of its flag.
+pub fn parser() -> impl TypedValueParser<Value = Kind> {
+    let find = |word: String| {
+        flags().find(|it| it.1.eq_ignore_ascii_case(&word)).map(|it| it.0).ok_or("no such kind")
+    };
+    PossibleValuesParser::new(flags().map(|it| it.1)).try_map(find)
 }
 
 pub struct SketchColumns(pub Vec<(Kind, String)>);

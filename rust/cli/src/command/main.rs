@@ -92,7 +92,12 @@ fn run(status: &mut ExitCode) -> Result<()> {
             return offline::inspect(&options.sketches.into_config(), options.value_type, options.json);
         }
         Command::InstallFunctions(options) => {
-            return install::run(&options.server.into_config()?, options.cluster.as_deref(), options.remove);
+            return install::run(
+                &options.server.into_config()?,
+                options.cluster.as_deref(),
+                &options.kinds,
+                options.remove,
+            );
         }
         Command::HelperFiles(options) => {
             let architecture = match options.server.url.as_str() {

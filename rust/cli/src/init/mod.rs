@@ -57,7 +57,7 @@ pub fn init(config: &Init) -> Result<String> {
         columns.entry(table).or_default().push((column, type_name));
     }
 
-    let mut text = head(config, functions)?;
+    let mut text = head(config, &functions)?;
     let progress = bar("Sampling tables", None)?;
     for (name, kind) in &kinds {
         let whole_name = [catalog, schema, name].map(|part| presto_sql::bare_if_plain(part)).join(".");
@@ -77,7 +77,7 @@ pub fn init(config: &Init) -> Result<String> {
         };
         writeln!(text, "\n[[table]]\nname = {}\nfrom = {}", quoted(name), quoted(&whole_name))?;
         text += &day::lines(&table)?;
-        text += &sketch_lines(&table, functions)?;
+        text += &sketch_lines(&table, &functions)?;
         progress.tick();
     }
     Ok(text)
@@ -85,7 +85,7 @@ pub fn init(config: &Init) -> Result<String> {
 
 fn head(
     Init { engine, catalog, schema, server, database, settings }: &Init,
-    functions: Functions,
+    functions: &Functions,
 ) -> Result<String> {
     let mut text = format!(
         "# `presto-sketch sync` keeps these tables equal to those of {}. Read each entry before the first run.\n\
@@ -117,7 +117,7 @@ fn head(
     Ok(text)
 }
 
-fn sketch_lines(table: &SourceTable<'_>, functions: Functions) -> Result<String> {
+fn sketch_lines(table: &SourceTable<'_>, functions: &Functions) -> Result<String> {
     let mut by_flag = IndexMap::<String, Vec<String>>::new();
     let mut comments = String::new();
     let sampled = sketches::sample(table)?;

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
-use presto_sketches::Precision;
+use presto_sketches::{Kind, Precision};
 use presto_sketches_official::collection::Collection;
 use presto_sketches_official::sql;
 use presto_sketches_official::state::Layout;
@@ -31,12 +31,13 @@ enum Level {
     Native,
 }
 
-/// Creates our functions, or removes them, on the server or its whole cluster, and prints what it did.
-pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
+/// Creates our functions, or removes them, on the server or its whole cluster, and prints what it did. With `kinds`, it
+/// leaves only theirs and those of HyperLogLogs, by which the other commands tell what a server has.
+pub fn run(server: &Server, cluster: Option<&str>, kinds: &[Kind], remove: bool) -> Result<()> {
     let client = Client::connect(server)?;
     let servers = Servers { client: &client, cluster };
-    let (with_helper, over_native) = (sql::with_helper(), sql::over_native());
-    let names: Vec<&str> = definitions(&[&with_helper]).into_keys().collect();
+    let with_helper = sql::with_helper();
+    let names: Vec<&str> = sql::macros(&with_helper).map(|it| it.name).collect();
     let inventories = Inventory::of(&servers, &names)?;
     inventories.iter().try_for_each(Inventory::check_nothing_is_hidden)?;
     let installed: BTreeSet<&str> = inventories.iter().flat_map(|it| &it.ours).map(String::as_str).collect();
@@ -58,20 +59,16 @@ pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
 
     let level = level(&servers, &inventories)?;
     prove_layouts(&servers)?;
-    let mut wanted = match level {
-        Level::SqlAlone(_) => definitions(&[sql::SQL_ALONE]),
-        Level::Helper => definitions(&[&with_helper]),
-        Level::Native => definitions(&[sql::SQL_ALONE, &over_native]),
+    let is_wanted = |kind: &Kind| kinds.is_empty() || kinds.contains(kind) || *kind == Kind::Hll;
+    let kinds: Vec<Kind> = Kind::ALL.iter().copied().filter(is_wanted).collect();
+    let script = match level {
+        Level::SqlAlone(_) => sql::SQL_ALONE.to_owned(),
+        Level::Helper => sql::only(&kinds, &with_helper),
+        Level::Native => sql::only(&kinds, &(sql::SQL_ALONE.to_owned() + &sql::over_native())),
     };
-    if matches!(level, Level::Native) {
-        wanted.retain(|name, _| !sql::is_native(name));
-        // Left from before the server was patched.
-        installed
-            .iter()
-            .filter(|name| sql::is_native(name))
-            .try_for_each(|name| drop_function(&servers, name))?;
-    }
-    for (name, lambda) in wanted {
+    let mut wanted: IndexMap<&str, &str> = sql::macros(&script).map(|it| (it.name, it.lambda)).collect();
+    wanted.retain(|name, _| !matches!(level, Level::Native) || !sql::is_native(name));
+    for (&name, lambda) in &wanted {
         if inventories.iter().any(|it| it.has_built_in(name) || it.theirs.iter().any(|theirs| theirs == name))
         {
             eprintln!("warning: there is another function named {name}, which is left as it is");
@@ -79,6 +76,13 @@ pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
         }
         let statement = format!("CREATE OR REPLACE FUNCTION {name}{} AS {lambda}", servers.on_cluster());
         client.execute(&statement).with_context(|| format!("cannot create {name}"))?;
+    }
+    // The helper may be missing only for now, and its functions then work again by themselves.
+    if !matches!(level, Level::SqlAlone(_)) {
+        installed
+            .iter()
+            .filter(|name| !wanted.contains_key(*name))
+            .try_for_each(|name| drop_function(&servers, name))?;
     }
     if !matches!(level, Level::Native) {
         ttl::warn(&servers, &names);
@@ -88,18 +92,21 @@ pub fn run(server: &Server, cluster: Option<&str>, remove: bool) -> Result<()> {
             "Installed the functions of SQL alone on {place}: prestoHLLState, prestoHLLUniqMerge and prestoHLLUniqCardinality.\n\
              That is all, because {reason}.\n{NEXT_LEVEL}"
         ),
-        Level::Helper => println!("Installed every function on {place}, with the helper."),
+        Level::Helper if kinds == Kind::ALL => {
+            println!("Installed every function on {place}, with the helper.")
+        }
+        Level::Helper => {
+            let names = Vec::from_iter(kinds.iter().map(|kind| format!("{}s", kind.name()))).join(", ");
+            println!(
+                "Installed the functions of {names} on {place}, with the helper, and removed our others."
+            );
+        }
         Level::Native => println!(
             "Left the native functions on {place} as they are, and added the SQL functions that they lack, such as \
              prestoHLLUniqCardinality."
         ),
     }
     Ok(())
-}
-
-/// By name. A later script's definition wins.
-fn definitions<'a>(scripts: &[&'a str]) -> IndexMap<&'a str, &'a str> {
-    scripts.iter().copied().flat_map(sql::macros).map(|found| (found.name, found.lambda)).collect()
 }
 
 fn level(servers: &Servers<'_>, inventories: &[Inventory]) -> Result<Level> {
@@ -118,7 +125,7 @@ fn level(servers: &Servers<'_>, inventories: &[Inventory]) -> Result<Level> {
             if servers.cluster.is_some() { format!(" on {}", lacking.join(", ")) } else { String::new() };
         return Ok(Level::SqlAlone(format!("the executable UDF {} is missing{place}", sql::HELPER)));
     }
-    let probe = format!("SELECT {}", sql::call("materialize('version')", "[]", "[]"));
+    let probe = format!("SELECT {}", sql::probe());
     Ok(match servers.rows::<(String,)>(&probe) {
         Ok(_) => Level::Helper,
         Err(error) => Level::SqlAlone(format!("the helper does not work: {error:#}")),

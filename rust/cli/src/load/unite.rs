@@ -22,7 +22,7 @@ pub fn united(column: &Column, plan: &Plan, condition: &str) -> Option<String> {
     let Role::Sketch { kind, storage: Storage::Collected(_), .. } = column.role else { return None };
     let sketches =
         format!("arraySort(if({condition}, finalizeAggregation({}), []))", identifier(&column.name));
-    plan.can_unite().then(|| sql::call(&format!("'{}UnionMerge'", prefix(kind)), "[]", &sketches))
+    plan.can_unite().then(|| sql::merge_collected(&format!("{}UnionMerge", prefix(kind)), &sketches))
 }
 
 /// `check_lock` must pass just before each write.

@@ -184,7 +184,7 @@ impl Plan {
         for TableColumn { name, type_name, .. } in table.writable_columns() {
             let Some(kind) = mapping.kind_of(name) else { continue };
             let column_type = ColumnType::parse(type_name);
-            let role = sketch_role(mapping, kind, name, &column_type, functions.is_patched)?;
+            let role = sketch_role(mapping, kind, name, &column_type, plan.functions.is_patched)?;
             plan.columns.push(Column::new(name, column_type, role));
         }
         Ok(plan)
