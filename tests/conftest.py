@@ -11,10 +11,12 @@ from harness.s3 import minio
 pytest_plugins = ["sampling", "live_fixtures", "keeper_fixtures"]
 
 PREFIXES = (f"p{number}" for number in itertools.count(100))
+# A test that uses one of these fixtures gets the marker.
+NEEDS = {"docker": {"cluster"}, "services": {"running_store", "servers"}, "tools": {"certificate"}}
 
 
 def pytest_itemcollected(item):
-    for marker, fixtures in [("docker", {"cluster"}), ("services", {"running_store", "servers"})]:
+    for marker, fixtures in NEEDS.items():
         if fixtures & {*item.fixturenames}:
             item.add_marker(marker)
 

@@ -20,7 +20,6 @@ def test_quickstart():
     assert answers[0] == ["1995-05-30", *["2600"] * 4, "equal"] and [row[5] for row in answers] == ["equal"] * 4
 
 
-@pytest.mark.sampled(3)
 def test_the_release_runs_without_the_checkout_or_privileges():
     ordinary = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory() as name:

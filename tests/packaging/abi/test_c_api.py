@@ -18,6 +18,7 @@ def compile_c(output, *inputs):
     return output
 
 
+@pytest.mark.tools
 @pytest.mark.parametrize("arguments", [[], ["--host-allocator"]])
 def test_c_program_under_valgrind(tmp_path, arguments):
     program = compile_c(tmp_path / "c_api", ROOT / "tests/packaging/abi/c_api.c", LIBRARY)

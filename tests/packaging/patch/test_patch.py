@@ -28,7 +28,7 @@ def contents(tree):
     return {str(path.relative_to(tree)): path.is_file() and path.read_bytes() for path in tree.rglob("*")}
 
 
-@pytest.mark.sampled(7)
+@pytest.mark.tools
 def test_build_from_source_makes_a_server_that_passes_the_sql_tests(tree, tmp_path):
     git = ["git", "-C", tree, "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for command in [["init"], ["add", "."], ["commit", "-m", "tree"], ["tag", "v25.8.2.1-lts"]]:

@@ -17,7 +17,7 @@ from harness.clickhouse import NEWEST
 from harness.presto import Presto
 from presto_sketch_sql.engine import Engine
 from presto_sketch_sql.refusal import Refusal
-from sampling import SAMPLE
+from sampling import TAKES_ALL
 
 COUNT = 100 if IS_THOROUGH else 6
 DRAWN = 1500 if IS_THOROUGH else 30
@@ -65,7 +65,7 @@ def test_the_recorded_answers_are_the_engines(with_cases, name):
             case[name] = case.get(name) or recorded_cases.answer_of(with_cases(name, case.get("zone"))[0], case)
             recorded_cases.note_refusal(case, name, isinstance(side.translated(case), Refusal))
         recorded_cases.write(cases)
-    for case in cases if IS_THOROUGH else cases[int(SAMPLE.replace("all", "0")) % 120 :: 120]:
+    for case in cases if TAKES_ALL else cases[::120]:
         now = recorded_cases.answer_of(with_cases(name, case.get("zone"))[0], case)
         assert recorded_cases.are_alike(now, case[name]), case["sql"]
 
