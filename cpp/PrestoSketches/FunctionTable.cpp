@@ -128,7 +128,8 @@ FunctionDocumentation TableEntry::document() const
     Buffer type;
     call(name, psk_function_result_type, index, type.out());
     documentation.returned_value = {String(type.data(), type.size()), {}};
-    documentation.examples = {{"Usage", String(textOf(about.example)), String(textOf(about.example_result))}};
+    if (!has_key)
+        documentation.examples = {{"Usage", String(textOf(about.example)), String(textOf(about.example_result))}};
     documentation.category = FunctionDocumentation::Category::Other;
     return documentation;
 }

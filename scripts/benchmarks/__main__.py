@@ -11,6 +11,7 @@ from benchmarks import (
     earlier,
     growth,
     importer,
+    keyed,
     nightly,
     official,
     overlap,
@@ -22,6 +23,7 @@ from benchmarks import (
     sync,
     unions,
     verify,
+    warehouse,
     year,
 )
 from benchmarks.engines import kernels
@@ -51,6 +53,8 @@ PARTS = {
     "sync-presto": sync.against_trino,
     "verify": verify.verify,
     "official": official.speed,
+    "keyed": keyed.speed,
+    "warehouse-presto": warehouse.against_trino,
     "official-presto": official.against_presto,
 }
 WITH_EACH_KERNEL = ["unions", "builds", "sweep", "imported"]

@@ -1,5 +1,6 @@
 """Building from values, against ClickHouse's own on the newest engine and on 25.8."""
 
+import itertools
 import os
 import subprocess
 
@@ -25,6 +26,7 @@ GROUPS = [
     (1500, 14, "prestoHLL(0.008125)", "uniqCombined64(14)", 1),
     (8000, 16, "prestoHLL(0.0040625)", "uniqCombined64(16)", 1),
 ]
+ORDERS = {"keys mixed": "number % {groups}", "keys in order": "intDiv(number, {size})"}
 
 
 def builds(report: Report, server: Server) -> None:
@@ -38,12 +40,14 @@ def builds(report: Report, server: Server) -> None:
             check_close(runs[0], rows)
             report.ahead(work, runs, f"`{rival}`", target, ("the hash alone", rows * hashing[hash_name]))
 
-        for size, precision, aggregate, rival, target in GROUPS:
+        for (size, precision, aggregate, rival, target), (order, key) in itertools.product(GROUPS, ORDERS.items()):
             counts = [f"prestoHLLCardinality({aggregate}(number))", f"{rival}(number)", "max(number)"]
-            ours, peer, floor = (grouped(count, f"numbers({ROWS})", f"number % {ROWS // size}") for count in counts)
+            ours, peer, floor = (
+                grouped(count, f"numbers({ROWS})", key.format(size=size, groups=ROWS // size)) for count in counts
+            )
             runs = race(server, ours, (stock, peer), peer, floor)
             check_close(runs[0], ROWS)
-            work = f"building {ROWS // size:,} groups of {size:,}, precision {precision}"
+            work = f"building {ROWS // size:,} groups of {size:,}, precision {precision}, {order}"
             limit = ("grouping and hashing", runs[3].seconds + ROWS * hashing["integers"])
             report.ahead(work, runs, f"`{rival}`", target, limit)
             if size == 5:

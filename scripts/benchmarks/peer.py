@@ -1,5 +1,6 @@
 """Real Presto, running on the very rows that ClickHouse has."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -20,6 +21,14 @@ def export(server: Server, name: str, select: str) -> Path:
         f"INSERT INTO FUNCTION file('{name}', Parquet) {select}"
     )
     return server.folder / "clickhouse-data/user_files" / name
+
+
+def open_lake(lake: Path, *folders: Path) -> None:
+    """Copies folders to where the engines in Docker may read them."""
+    for folder in folders:
+        shutil.copytree(folder, lake / folder.name)
+    for path in [lake, *lake.rglob("*")]:
+        path.chmod(0o777)
 
 
 def hive_table(cluster: Cluster, folder: Path, columns: str) -> str:

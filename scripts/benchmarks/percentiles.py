@@ -1,14 +1,12 @@
 """T-digests and q-digests, against ClickHouse's own t-digest and against both engines."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
 from benchmarks.data import table
 from benchmarks.engines import newest
-from benchmarks.official import copy
-from benchmarks.peer import export
-from benchmarks.report import QUERY_LOG, Report, Run, check, peak_memory, race
+from benchmarks.peer import export, open_lake
+from benchmarks.report import Report, Run, check, race
 from harness.clickhouse import NEWEST, Server
 from harness.cluster import throwaway
 from harness.presto import Presto
@@ -16,14 +14,16 @@ from harness.presto import Presto
 T_UNION = "SELECT round(prestoTDigestQuantile(prestoTDigestUnion(s), 0.5)) FROM "
 Q_UNION = "SELECT round(prestoQDigestQuantile(prestoQDigestUnion(s), 0.5, '{}')) FROM "
 BUILD = "SELECT round(prestoTDigestQuantile({}(x), 0.5)) FROM latencies"
+WEIGHTED = """SELECT round(prestoQDigestQuantile(prestoQDigest(x, {}), 0.5, 'double'))
+    FROM (SELECT x FROM latencies LIMIT 1000000)"""
 # Our table and query, the type in the engines, those that read it, and the target.
 UNIONS = {
     "50,000 of Presto's t-digests": ("presto_tdigests", T_UNION, "tdigest(double)", ["Presto"], 5),
     "50,000 of Trino's t-digests": ("trino_tdigests", T_UNION, "tdigest", ["Trino"], 5),
     "the same of whole milliseconds": ("trino_whole_tdigests", T_UNION, "tdigest", ["Trino"], 5),
-    "3,000 q-digests of doubles": ("qdigests", Q_UNION.format("double"), "qdigest(double)", ["Presto", "Trino"], 10),
+    "3,000 q-digests of doubles": ("qdigests", Q_UNION.format("double"), "qdigest(double)", ["Presto", "Trino"], 5),
     "20,000 q-digests of whole milliseconds": (
-        "whole_qdigests", Q_UNION.format("bigint"), "qdigest(bigint)", ["Presto", "Trino"], 10),
+        "whole_qdigests", Q_UNION.format("bigint"), "qdigest(bigint)", ["Presto", "Trino"], 5),
 }  # fmt: skip
 
 
@@ -48,29 +48,19 @@ def speed(report: Report, server: Server) -> None:
             check_median(ours, theirs)
             report.faster(f"`{function}`", ours.seconds, f"`quantileTDigest` on {NEWEST}", theirs.seconds, 1)
 
-    # Only a real server has a log of each query's memory.
-    with newest(server, "25.8", QUERY_LOG) as stock:
-        for work, name, sql in [
-            ("`prestoTDigestUnion`", "presto_tdigests", T_UNION + "presto_tdigests"),
-            ("`prestoQDigestUnion`", "qdigests", Q_UNION.format("double") + "qdigests"),
-            ("`prestoTDigest`", "latencies", BUILD.format("prestoTDigest")),
-        ]:
-            copy(server, stock, name)
-            ours, native = race(server, (stock, sql), sql, rounds=3)
-            check_median(ours, native)
-            report.within(f"official 25.8: {work}", ours.seconds, "the native function", native.seconds, None)
-            size = server.value(f"SELECT sum(byteSize(*)) FROM {name}")
-            report.memory(f"official 25.8: {work}", peak_memory(stock, sql), "its input", size, None)
+    # Each of these rows makes the engines compress, so only the size of the weights differs.
+    heavy, light = race(server, *(WEIGHTED.format(weight) for weight in (10**12, 10**5)), rounds=3)
+    check_median(heavy, light)
+    report.within("`prestoQDigest`, a total weight of 1e18", heavy.seconds, "of 1e11", light.seconds, 1.5)
 
 
 def against_the_engines(report: Report, server: Server) -> None:
     ours = {work: race(server, sql + table(server, name), rounds=3)[0] for work, (name, sql, *_) in UNIONS.items()}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         lake = Path(folder)
-        for name, *_ in UNIONS.values():
-            shutil.copytree(export(server, f"{name}/rows", f"SELECT s FROM {name}").parent, lake / name)
-        for path in [lake, *lake.rglob("*")]:
-            path.chmod(0o777)
+        open_lake(
+            lake, *(export(server, f"{name}/rows", f"SELECT s FROM {name}").parent for name, *_ in UNIONS.values())
+        )
         with throwaway("presto", "trino", files=["scripts/benchmarks/trino.yml"], LAKE=folder) as cluster:
             engines = {"Presto": cluster.presto, "Trino": Presto(cluster.url("TRINO_PORT"), "Trino")}
             engines["Trino"].wait()

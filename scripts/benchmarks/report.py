@@ -1,6 +1,7 @@
 """Timing, and the table of results."""
 
 import functools
+import json
 import time
 import urllib.parse
 import uuid
@@ -25,7 +26,9 @@ def run_once(client: Client, sql: str) -> Run:
     start = time.perf_counter()
     with HTTP.open(f"{client.url}/?{options}", sql.encode()) as response:
         answer = response.read().decode().strip()
-    return Run(time.perf_counter() - start, answer=answer)
+    elapsed = time.perf_counter() - start
+    # Only the newest engine tells its memory here.
+    return Run(elapsed, int(json.loads(response.headers["X-ClickHouse-Summary"]).get("memory_usage", 0)), answer)
 
 
 def peak_memory(client: Client, sql: str) -> int:

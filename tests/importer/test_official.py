@@ -42,6 +42,7 @@ def test_plain(db):
     for _ in range(2):
         summary = load(db, EXPORT, *BOTH)
     assert summary["warnings"] == [] and db.rows(summary["next_query"])[0][0] == 10036
+    assert "prestoHLLUnionBy(" in summary["next_query"] and "prestoKHLLUnionBy(" in summary["next_query"]
     assert_holds_the_export(db)
     for query in EXPECTED["queries"]:
         assert_gives_prestos_answers(db, query)

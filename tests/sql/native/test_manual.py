@@ -41,4 +41,4 @@ def test_the_reference_has_every_function(server):
     page = (ROOT / "docs/functions.md").read_text()
     ours = f"{NATIVE} AND name NOT LIKE '%Merge'"
     names = [name for [name] in server.rows(f"SELECT name FROM system.functions WHERE {ours}")]
-    assert len(names) == 63 and [name for name in names if f"`{name}" not in page] == []
+    assert len(names) == 71 and [name for name in names if f"`{name}" not in page] == []

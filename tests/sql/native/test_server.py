@@ -93,7 +93,7 @@ def test_every_function_is_listed_and_each_example_is_true(server):
     sql = f"SELECT {columns} FROM system.functions WHERE {NATIVE}"
     entries = [json.loads(line) for line in server.raw(f"{sql} FORMAT JSONEachRow").splitlines()]
     assert sum(1 for entry in entries if entry["alias_to"]) == 11
-    assert sum(1 for entry in entries if entry["is_aggregate"] and not entry["alias_to"]) == 23
+    assert sum(1 for entry in entries if entry["is_aggregate"] and not entry["alias_to"]) == 31
     scalars = [entry for entry in entries if not entry["is_aggregate"] and not entry["alias_to"]]
     assert len(scalars) == 40
     for entry in scalars:

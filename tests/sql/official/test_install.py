@@ -99,3 +99,18 @@ def test_a_cluster_with_no_keeper(tmp_path):
         first, _ = map(stack.enter_context, two_shards(tmp_path, [None, None]))
         assert "run the command for each server" in install(first, "--cluster", "shards", status=1)[1]
         assert "o'dd" in install(first, "--cluster", "o'dd", status=1)[1] and first.rows(MACROS) == []
+
+
+def test_only_the_kinds_that_are_wanted(tmp_path, version):
+    with official(tmp_path, version, HELPER) as server:
+        server.raw("CREATE FUNCTION prestoHLL_allBiases AS () -> []")
+        install(server)
+        everything = public(server)
+        assert server.value(f"SELECT count() FROM ({MACROS}) WHERE name = 'prestoHLL_allBiases'") == 0
+        assert "of HyperLogLogs, t-digests on this server" in install(server, "--kinds", "TDigest")[0]
+        assert {"trinoTDigestBy", "APPROX_DISTINCT"} <= public(server) < everything
+        assert not [name for name in public(server) if "KHLL" in name or "QDigest" in name or "set_digest" in name]
+        assert server.value("SELECT prestoTDigestQuantile(trinoTDigestBy(7, 0), 0.5)") == 7
+        assert "possible values: hll, khll" in install(server, "--kinds", "theta", status=2)[1]
+        install(server)
+        assert public(server) == everything

@@ -1,6 +1,8 @@
 """prestoHLLUnion past the point where it stops holding sketches, and the aggregates on two shards."""
 
 import contextlib
+import itertools
+import re
 
 import pytest
 
@@ -31,11 +33,14 @@ def after_padding(db, rows, early=()):
 
 @pytest.mark.parametrize("held", [0, 1])
 def test_every_golden_union_when_spread(db, held):
+    """With a key, it is the partial results that are spread."""
     unions = {name: case for name, case in cases("hll_merge").items() if "mismatch" not in name and inputs(case)}
     early = [(name, data) for name, case in unions.items() for data in inputs(case)[:held]]
     late = [(name, data) for name, case in unions.items() for data in inputs(case)[held:]]
-    rows = after_padding(db, late, early).rows("SELECT name, hex(prestoHLLUnion(s)) FROM source GROUP BY name")
-    assert {name: bytes.fromhex(union) for name, union in rows} == {"": b""} | {n: sketch(c) for n, c in unions.items()}
+    limited, expected = after_padding(db, late, early), {"": b""} | {name: sketch(it) for name, it in unions.items()}
+    for union in ["prestoHLLUnion(s)", "prestoHLLUnionBy(s, name)"]:
+        rows = limited.rows(f"SELECT name, hex({union}) FROM source GROUP BY name")
+        assert {name: bytes.fromhex(data) for name, data in rows} == expected
 
 
 def test_unequal_precisions_when_spread(patched, db):
@@ -130,8 +135,9 @@ def test_remote_over_two_shards_of_the_newest_engine(patched, tmp_path):
                 AS SELECT *, prestoHLLUnionState(s) AS state FROM ({rows.format(index)}) GROUP BY ALL""")
         both = f"remote('127.0.0.1:{shards[0].tcp_port},127.0.0.1:{shards[1].tcp_port}', default, t)"
         of_states = "prestoHLLUniqCardinality(prestoHLLUniqMerge(state)), hex(prestoHLLUnionMerge(state))"
-        for local in (0, 1):
-            assert shards[0].rows(answers.format(of_states, both), prefer_localhost_replica=local) == expected
+        keyed = re.sub(r"Union\((\w+)\)", r"UnionBy(\1, k)", answers)
+        for local, sql in itertools.product((0, 1), (answers, keyed)):
+            assert shards[0].rows(sql.format(of_states, both), prefer_localhost_replica=local) == expected
 
 
 @pytest.mark.parametrize("local", [0, 1])
@@ -146,6 +152,8 @@ def test_two_shards(patched, shards, many, local):
     for grouping in GROUPINGS[:2]:
         union = client.raw(f"SELECT hex(MD5(prestoHLLUnion(s))) FROM many {grouping}", max_memory_usage=LIMIT // 2)
         assert sorted(union.split()) == answers[grouping]
+    keyed = client.raw(f"SELECT hex(MD5(prestoHLLUnionBy(s, id % 6))) FROM many {GROUPINGS[1]}")
+    assert sorted(keyed.split()) == answers[GROUPINGS[1]]
 
     values = "prestoHLL(id), prestoHLLWith(id, 0.1), prestoKHLL(id % 5000, s), prestoHLLCardinality(max(s))"
     sql = f"SELECT hex(MD5(toString(({values})))), sum(prestoHLLCardinality(s)) FROM many"

@@ -46,11 +46,11 @@ def translated(sql, db, **options):
     [
         ("cardinality(approx_set(x, 0.01))", "prestoHLL(0.01)(x)", "prestoHLLWith(x, 0.01)"),
         ("APPROX_DISTINCT(1, 0.01)", "prestoApproxDistinct(0.01)(1)", "prestoApproxDistinctWith(1, 0.01)"),
-        ("tdigest_agg(1, 2)", "prestoTDigest(1.0, 2)", "prestoTDigestWith(1.0, 2, 100)"),
-        ("qdigest_agg(1, 2, 0.1)", "prestoQDigest(0.1)(1, 2)", "prestoQDigestWith(1, 2, 0.1)"),
+        ("tdigest_agg(1, 2)", "prestoTDigest(1.0, 2)", "prestoTDigestByWith(1.0, 0, 2, 100)"),
+        ("qdigest_agg(1, 2, 0.1)", "prestoQDigest(0.1)(1, 2)", "prestoQDigestByWith(1, 0, 2, 0.1)"),
         ("empty_approx_set(0.01)", "prestoHLLEmpty(0.01)", "prestoHLLEmptyWith(0.01)"),
         (f"{UNION} OVER ()", "prestoHLLUnion(h) OVER ()", "prestoHLLUnionOf(groupArray(h) OVER ())"),
-        (f"{UNION} FILTER (WHERE c)", *["prestoHLLUnion(if(c, h, NULL))"] * 2),
+        (f"{UNION} FILTER (WHERE c)", "prestoHLLUnion(if(c, h, NULL))", "prestoHLLUnionBy(if(c, h, NULL), 0)"),
         ("cardinality(CAST(m AS map(varchar, KHyperLogLog))['a'])", *["prestoKHLLCardinality("] * 2),
         ("quantile_at_value(CAST(qdigest AS qdigest(real)), 1)", *["prestoQDigestRank(qdigest, 1.0, 'real')"] * 2),
     ],
@@ -58,6 +58,23 @@ def translated(sql, db, **options):
 def test_each_routes_spelling(presto, patched, helper):
     for route, expected in [("patched", patched), ("helper", helper)]:
         assert expected in translate(f"SELECT {presto} FROM t", Target(route, "presto")).sql
+
+
+@pytest.mark.parametrize(
+    ("rest", "takes_keys", "expected"),
+    [
+        ("GROUP BY a", True, "prestoHLLUnionBy(h, a)"),
+        (
+            "GROUP BY GROUPING SETS ((a), (b))",
+            True,
+            "By(h, tuple(toNullable(materialize(a)), toNullable(materialize(b))))",
+        ),
+        ("CROSS JOIN UNNEST(ARRAY[1]) u(x) GROUP BY x", True, "prestoHLLUnion("),
+        ("GROUP BY a", False, "prestoHLLUnion(h)"),
+    ],
+)
+def test_a_union_gets_all_the_keys_where_that_is_right(rest, takes_keys, expected):
+    assert expected in translate(f"SELECT {UNION} FROM t {rest}", Target("helper", "trino", takes_keys=takes_keys)).sql
 
 
 @pytest.mark.parametrize(
