@@ -74,7 +74,7 @@ def test_a_digest_of_one_block_has_the_same_bytes(rows):
 def test_a_constant_counts_once_for_each_row(db):
     counts = "prestoSetDigestHashCounts(prestoSetDigestUnionBy((SELECT prestoSetDigest(1)), 0))"
     assert db.value(f"SELECT mapValues({counts}) FROM numbers(25)", max_block_size=10) == [25]
-    assert db.value("SELECT prestoQDigestBy(7, 0) = prestoQDigestWith(7, 25, 0.01) FROM numbers(25)") == 1
+    assert db.value("SELECT prestoQDigestBy(7, 0) = (SELECT prestoQDigestWith(7, 25, 0.01)) FROM numbers(25)") == 1
 
 
 def test_the_rank_errors_of_digests_in_many_blocks(db):
@@ -111,7 +111,7 @@ def test_every_golden_union(db, size):
         ("prestoTDigestBy(toString(number), 0)", "String of argument 1 of aggregate function prestoTDigestBy"),
         ("prestoTDigestByWith(number, 0, 1.5, 100)", "Float64 of argument 3 of aggregate function prestoTDigestBy"),
         ("trinoTDigestByWith(0, 0, number)", "trinoTDigestBy: a weight must be at least 1, not 0"),
-        ("prestoQDigestByWith(number, 0, 1, 2)", "the accuracy must be above 0 and below 1"),
+        ("prestoQDigestByWith(number, 0, 1, 2.5)", "the accuracy must be above 0 and below 1"),
     ],
 )
 def test_an_error_names_the_function(server, call, cause):
