@@ -86,6 +86,21 @@ def test_text_that_would_change_is_refused(db, tmp_path, text, said):
     assert db.value("EXISTS t") == 0
 
 
+@pytest.mark.parametrize(("null", "values"), [("\\N", [None, "\\N", ""]), ("", ["\\N", "\\N", None])])
+def test_a_backslash_and_n_in_csv(db, tmp_path, null, values):
+    source = saved(tmp_path, f'id,note,users\n1,\\N,\\N\n2,"\\N",{S}\n3,,{S}\n')
+    assert "line 2: column note: \\N may be NULL or text" in refusal(db, *source) and db.value("EXISTS t") == 0
+    load(db, *source, "--null", null)
+    assert [note for [note] in db.rows("SELECT note FROM t ORDER BY id")] == values
+    assert load(db, *source, "--skip", "note", table="u")["rows"] == 3
+
+
+def test_a_column_of_bytes_says_so_for_the_translator(db, tmp_path):
+    for name, source in [("t", "trino-snappy.parquet"), ("u", "trino-zlib.orc")]:
+        load(db, GOLDEN / "exports" / source, "--hll", "hll", table=name)
+        assert [row[0] for row in db.rows(f"DESCRIBE {name}") if row[4] == "varbinary"] == ["khll"]
+
+
 def test_bytes_as_python_and_duckdb_print_them(db, tmp_path):
     sketches = [hll(db, count) for count in (1, 400, 9000)]
 

@@ -1,4 +1,4 @@
-"""The six rules of docs/reruns.md, where it takes the real command or a real server to show them.
+"""The loader's six rules, where it takes the real command or a real server to show them.
 
 Each stop is followed by the command that it prints. The loader's simulator has the other cases.
 """
@@ -218,6 +218,18 @@ def killed_at(db, marker, moment, *arguments, count=1):
         importer = subprocess.Popen([EXECUTABLE, "import", *arguments, *through(relay, db)])
         importer.wait()
     assert relay.tripped
+
+
+@pytest.mark.parametrize("delete", ["DELETE FROM t WHERE id = 2", "ALTER TABLE t DELETE WHERE id = 2"])
+def test_a_delete_after_an_insert_that_was_cut_off(both, tmp_path, delete):
+    load(both, *days(tmp_path, {1: [1]}))
+    killed_at(both, INSERT, "answering", *days(tmp_path, {2: [2]}))
+    both.raw(delete, mutations_sync=1)
+    source = [tmp_path, "--hll", "hll"]
+    assert clear(both, *source, cause="deleted_while_cut_off")["rows_added"] == 1
+    # That DELETE is older than this INSERT.
+    killed_at(both, INSERT, "instead", *days(tmp_path, {3: [3]}))
+    assert load(both, *source)["exactly_once"] and ids(both) == [1, 2, 3]
 
 
 def test_a_day_that_was_being_replaced_is_not_forgotten(db, tmp_path):

@@ -72,11 +72,13 @@ def test_a_folder_as_the_engines_leave_it(db, tmp_path):
         (folder / marker).parent.mkdir(exist_ok=True, parents=True)
         (folder / marker).write_text("junk")
     (folder / "dt=1995-05-30/empty").touch()
-    load(db, folder, folder / "dt=1995-05-31", *BOTH)
+    assert "--ignore-temporary" in refusal(db, folder, *BOTH) and db.value("EXISTS t") == 0
+    load(db, folder, folder / "dt=1995-05-31", *BOTH, "--ignore-temporary")
     assert_holds_the_export(db)
     assert [row[:2] for row in db.rows("DESCRIBE t")][0] == ["dt", "Date32"]
     assert len(db.rows("DESCRIBE (SELECT * FROM t)")) == 6
 
+    shutil.rmtree(folder / "_temporary")
     (folder / "_delta_log").mkdir()
     assert "Delta" in refusal(db, folder, *BOTH)
 

@@ -95,12 +95,40 @@ def test_all_verifies_files_that_have_not_changed_and_names_the_days_that_it_kee
     shutil.rmtree(tmp_path / "t/dt=2024-03-01")
     write(tmp_path / "t", {2: []})
     kept = "the table keeps days that are older than any that the source has: "
-    assert f"{kept}dt=2024-03-02" in run("sync", file)["t"]["warnings"]
+    assert f"{kept}dt=2024-03-01, dt=2024-03-02" in run("sync", file)["t"]["warnings"]
     db.raw("ALTER TABLE t UPDATE id = 9 WHERE id = 3", mutations_sync=1)
     result = run("sync", file, "--all", status=3)["t"]
     assert f"{kept}dt=2024-03-01, dt=2024-03-02" in result["warnings"]
     run_advised(result["stops"][0]["remedies"][0]["command"])
     assert run("sync", file, "--all")["t"]["status"] == 0 and ids(db) == [1, 2, 3, 4]
+
+
+def test_a_day_that_is_kept_is_named_once_each_time_that_it_goes(db, tmp_path):
+    file = settings(tmp_path, db, entry("t"))
+    write(tmp_path / "t", {1: [1], 2: [2]})
+    kept = "the table keeps days that are older than any that the source has: dt=2024-03-01"
+    for _ in range(2):
+        run("sync", file)
+        (tmp_path / "t/dt=2024-03-01").rename(tmp_path / "away")
+        assert [run("sync", file)["t"]["warnings"] for _ in range(2)] == [[kept], []] and ids(db) == [1, 2]
+        (tmp_path / "away").rename(tmp_path / "t/dt=2024-03-01")
+
+
+@pytest.mark.parametrize("cure", ["the advised command", "DROP COLUMN"])
+def test_a_column_that_the_source_has_dropped(db, tmp_path, cure):
+    file = settings(tmp_path, db, entry("t"))
+    write_csv(tmp_path / "t/dt=2024-03-01/f", ["id", "country", "hll"], [[1, "NL", S]])
+    run("sync", file)
+    write(tmp_path / "t", {1: [1]})
+    for _ in range(2):
+        [stop] = run("sync", file, status=3)["t"]["stops"]
+        assert stop["causes"] == [{"cause": "file_lacks_columns", "columns": ["country"]}]
+    if cure == "DROP COLUMN":
+        db.raw("ALTER TABLE t DROP COLUMN country")
+    else:
+        run_advised(stop["remedies"][0]["command"])
+        assert db.rows("SELECT country FROM t") == [[None]]
+    assert run("sync", file)["t"]["status"] == 0 and ids(db) == [1]
 
 
 def test_a_source_that_was_copied_to_a_new_place(db, tmp_path):
@@ -175,16 +203,24 @@ def test_a_mistake_in_the_file_is_given_with_its_line(db, tmp_path, table, line,
 @pytest.mark.parametrize(
     "text",
     [
-        "code,name\nNL,Netherlands\n",
-        "Countries\n\ncode;name\r\nNL;Netherlands\r\n",
-        "code\tname\nNL\tNetherlands\n",
-        '{"code": "NL", "name": "Netherlands"}\n',
+        "code,name\n31,Netherlands\n",
+        "Countries\n\ncode;name\r\n31;Netherlands\r\n",
+        "code\tname\n31\tNetherlands\n",
+        '{"code": 31, "name": "Netherlands"}\n',
     ],
 )
 def test_a_table_with_no_sketch(db, tmp_path, text):
     (tmp_path / "f").write_text(text)
     assert load(db, tmp_path / "f")["next_query"].startswith("SELECT count()")
-    assert db.rows("SELECT code, name FROM t") == [["NL", "Netherlands"]]
+    assert db.rows("SELECT code, name FROM t") == [[31, "Netherlands"]]
+
+
+@pytest.mark.parametrize("head", ["", "code,name\n", "Countries\n\ncode,name\n"])
+def test_a_first_row_of_words_above_rows_of_words(db, tmp_path, head):
+    (tmp_path / "f").write_text(f"{head}BE,Belgium\nNL,Netherlands\n")
+    assert "may be a header or data" in refusal(db, tmp_path / "f") and db.value("EXISTS t") == 0
+    load(db, tmp_path / "f", "--columns", "code,name")
+    assert db.value("SELECT arraySort(groupArray(code)) FROM t") == ["BE", "NL"]
 
 
 def test_text_with_no_sketch_to_find_its_header_by(db, tmp_path):

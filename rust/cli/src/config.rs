@@ -37,6 +37,8 @@ pub struct Import {
     pub role_arn: Option<String>,
     /// Take an Iceberg table's newest metadata file, though only its catalog knows whether that was committed.
     pub newest_metadata: bool,
+    /// Load a folder though a job has left its `_temporary` folder there.
+    pub ignore_temporary: bool,
     /// A JSON Lines file for bad rows. Without it the first one is an error.
     pub rejects: Option<PathBuf>,
     /// For the commands that messages advise: the arguments of `import`, without those of `policy`.
@@ -112,6 +114,8 @@ pub struct Reading {
     pub encoding: Option<String>,
     /// How its writer escapes, where the text does not show that.
     pub escape: Option<Escape>,
+    /// How delimited text spells NULL, outside quotes.
+    pub null: Option<String>,
 }
 
 /// How delimited text holds a value that has a quote, a separator or a line break. Ledgers keep a hash of its JSON.

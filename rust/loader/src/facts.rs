@@ -69,6 +69,8 @@ pub struct TableFacts {
     pub why_no_ledger: Option<String>,
     /// If it has rows that this user cannot see: a statement that would show them.
     pub hides_rows: Option<String>,
+    /// Names the latest DELETE that was not an importer's. It is 0 if there is none, or this user cannot see it.
+    pub last_delete: u64,
     /// Whether its ledger has records of format 1, which name no days.
     pub has_format_1_records: bool,
 }

@@ -71,6 +71,7 @@ pub enum Cause {
     UnmarkedRows,
     UnrecordedRows,
     RowsDeleted,
+    DeletedWhileCutOff,
     OthersMerged,
     RowsRejected,
     Views { views: Vec<String> },
@@ -92,6 +93,7 @@ impl Cause {
             Self::UnmarkedRows
                 | Self::UnrecordedRows
                 | Self::RowsDeleted
+                | Self::DeletedWhileCutOff
                 | Self::OthersMerged
                 | Self::RowsRejected
                 | Self::Views { .. }
@@ -164,6 +166,10 @@ impl fmt::Display for Cause {
             Self::RowsDeleted => {
                 "Rows were removed from these days since they were loaded, and would come back."
             }
+            Self::DeletedWhileCutOff => {
+                "An INSERT into these days was cut off, and a DELETE has run since. If that removed the INSERT's rows, \
+                 they would come back, so repeat it afterwards."
+            }
             Self::OthersMerged => "Others have merged rows into these days, and those rows would be lost.",
             Self::RowsRejected => "Some of the new rows were rejected.",
             Self::Views { views } => {
@@ -176,7 +182,7 @@ impl fmt::Display for Cause {
                 return write!(
                     f,
                     "New rows of these days lack the column {}, and would get NULL or a default there. If it was \
-                     renamed, rename it in the table and in the flags too.",
+                     renamed, rename it in the table and in the flags too. If it was dropped, drop it there too.",
                     first_few(columns, ", ")
                 );
             }

@@ -163,6 +163,12 @@ pub struct Import {
     /// the \t and \n of Presto's and Trino's clients, or none for Hive [default: '"' in CSV]
     #[arg(long, value_name = "HOW", value_parser = escape, help_heading = READING)]
     pub escape: Option<config::Escape>,
+    /// How CSV or TSV spells NULL outside quotes, such as '\N', NA or '' [default: '\N', which stops a CSV]
+    #[arg(long, value_name = "TEXT", help_heading = READING)]
+    pub null: Option<String>,
+    /// Load a folder that has a _temporary folder, which shows a job that is running or has failed
+    #[arg(long, help_heading = READING)]
+    pub ignore_temporary: bool,
     /// Read an Iceberg table's newest metadata file, though only its catalog knows whether that file was committed
     #[arg(long, help_heading = READING)]
     pub newest_metadata: bool,
@@ -438,6 +444,8 @@ impl Import {
             time_zone,
             encoding,
             escape,
+            null,
+            ignore_temporary,
             newest_metadata,
             on_server,
             role_arn,
@@ -452,7 +460,15 @@ impl Import {
         let days = day_range(&days)?;
         Ok(config::Import {
             input: presto.into_config()?.map_or(config::Input::Paths(sources), config::Input::Query),
-            reading: config::Reading { columns, date_format, decimal_mark, time_zone, encoding, escape },
+            reading: config::Reading {
+                columns,
+                date_format,
+                decimal_mark,
+                time_zone,
+                encoding,
+                escape,
+                null,
+            },
             mapping: config::Mapping { sketches, skip, key, sum, min, max, fold },
             table: config::Table { name: table, database, order_by, partition_by, cluster, types },
             server: server.into_config()?,
@@ -470,6 +486,7 @@ impl Import {
             on_server,
             role_arn,
             newest_metadata,
+            ignore_temporary,
             rejects,
             arguments,
         })

@@ -19,8 +19,15 @@ use crate::warnings::Warnings;
 /// How the name of Athena's list of the files that it wrote ends.
 pub const MANIFEST: &str = "-manifest.csv";
 
+/// What the user vouches for.
+#[derive(Clone, Copy)]
+pub struct Trust {
+    pub newest_metadata: bool,
+    pub ignore_temporary: bool,
+}
+
 /// In a fixed order, and each file once however often it is named.
-pub fn files(paths: &[PathBuf], newest_metadata: bool, retry: Retry, warnings: &Warnings) -> Result<Finding> {
+pub fn files(paths: &[PathBuf], trust: Trust, retry: Retry, warnings: &Warnings) -> Result<Finding> {
     let (mut tree, mut surroundings) = (Tree::new(retry), Surroundings::default());
     let (mut sources, mut roots, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for root in paths {
@@ -49,12 +56,12 @@ pub fn files(paths: &[PathBuf], newest_metadata: bool, retry: Retry, warnings: &
                 listed_files(&mut tree, &listing.files[0]).with_context(|| root.display().to_string())?;
             root = PathBuf::new();
         } else if paths.len() == 1
-            && let Some(lake) = Lake::at(&mut tree, &root, &listing, newest_metadata)
+            && let Some(lake) = Lake::at(&mut tree, &root, &listing, trust.newest_metadata)
                 .with_context(|| root.display().to_string())?
         {
             return Ok(Finding::Lake(lake));
         } else {
-            keep_live(&mut tree, &mut surroundings, &root, &mut listing, warnings)?;
+            keep_live(&mut tree, &mut surroundings, &root, &mut listing, trust.ignore_temporary, warnings)?;
             ensure!(!listing.files.is_empty(), "{} holds no data files", root.display());
         }
         let whole_root = (!root.as_os_str().is_empty()).then(|| tree.whole(&root)).transpose()?;

@@ -56,6 +56,7 @@ pub fn keep_live(
     surroundings: &mut Surroundings,
     root: &Path,
     listing: &mut Listing,
+    ignore_temporary: bool,
     warnings: &Warnings,
 ) -> Result<()> {
     let metadata = listing.files.iter().map(|(path, _)| path).filter(|path| is_iceberg_metadata(path));
@@ -76,12 +77,10 @@ pub fn keep_live(
             SPARK_LOG => {
                 keep_committed(tree, sign, listing, warnings).with_context(|| sign.display().to_string())?
             }
-            "_temporary" if !tree.peek(sign)?.is_empty() => warnings.add_one_of(
-                "unfinished jobs",
-                format!(
-                    "{} shows a job that is running or has failed, so the files beside it may not be all",
-                    sign.display()
-                ),
+            "_temporary" if !ignore_temporary && !tree.peek(sign)?.is_empty() => bail!(
+                "{} shows a job that is running or has failed, so files may be missing beside it. Wait for the job, \
+                 or if the files are complete, delete that folder or import with --ignore-temporary",
+                sign.display()
             ),
             _ => {}
         }

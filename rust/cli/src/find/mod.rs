@@ -33,7 +33,8 @@ pub enum Finding {
 /// The files at some paths, for a command that has no server.
 pub fn without_a_server(paths: &[PathBuf]) -> Result<Vec<Found>> {
     // A lake is refused whichever of its metadata files is current.
-    match files(paths, true, Retry(None), &Warnings::default())? {
+    let trust = files::Trust { newest_metadata: true, ignore_temporary: false };
+    match files(paths, trust, Retry(None), &Warnings::default())? {
         Finding::Sources(found, _) => Ok(found),
         Finding::Lake(lake) => {
             bail!("{} is an Iceberg or Delta table, which only import can read", lake.origin)
@@ -60,8 +61,10 @@ pub enum Content {
 }
 
 pub fn find(config: &Import, retry: Retry, progress: &ProgressBar, warnings: &Warnings) -> Result<Finding> {
+    let trust =
+        files::Trust { newest_metadata: config.newest_metadata, ignore_temporary: config.ignore_temporary };
     let query = match &config.input {
-        Input::Paths(paths) => return files(paths, config.newest_metadata, retry, warnings),
+        Input::Paths(paths) => return files(paths, trust, retry, warnings),
         Input::Query(query) => query,
     };
     let spool = spool::Spool::fetch(query, retry, progress)?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use presto_sketch_loader::facts::{Ddl, HiddenColumn, Merges, Purpose, TableFacts};
 
 use super::commands::FROM_EMPTY;
+use super::mutation;
 use crate::clickhouse::engine::{Family, Ttl};
 use crate::clickhouse::identifier;
 use crate::clickhouse::table::TableName;
@@ -42,6 +43,7 @@ pub fn facts(table: &Destination, warnings: &Warnings) -> Result<TableFacts> {
         views: table.table.all_views(),
         ddl,
         hides_rows: hides_rows(table)?.then(|| statement_that_shows_rows(table)).transpose()?,
+        last_delete: mutation::last_delete(table)?,
         ..TableFacts::default()
     })
 }

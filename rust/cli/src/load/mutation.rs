@@ -91,7 +91,8 @@ impl<'a> Mutation<'a> {
         let mut has_said = false;
         loop {
             let shards: Vec<(u32, u8, u64, String)> =
-                if start.elapsed() > QUICK { self.if_allowed(&status)? } else { None }.unwrap_or_default();
+                if start.elapsed() > QUICK { if_allowed(self.table, &status)? } else { None }
+                    .unwrap_or_default();
             let remaining = self.table.on_shards::<(u32, u8)>(&self.remaining)?;
             if remaining.is_empty() {
                 return Ok(true);
@@ -111,7 +112,7 @@ impl<'a> Mutation<'a> {
                 if !std::mem::replace(&mut has_said, true) {
                     eprintln!("Waiting for a mutation of {storage}; system.mutations shows its progress.");
                 }
-                let merges = self.if_allowed::<(u32, u8)>("SELECT 1 FROM system.merges LIMIT 1")?;
+                let merges = if_allowed::<(u32, u8)>(self.table, "SELECT 1 FROM system.merges LIMIT 1")?;
                 // Small parts are done too quickly to be seen there.
                 let left = shards.iter().map(|(_, _, parts, _)| parts).sum();
                 if std::mem::replace(&mut parts_to_do, left) != left || merges.is_none_or(|it| !it.is_empty())
@@ -134,12 +135,23 @@ impl<'a> Mutation<'a> {
             sleep((start.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_secs(2)));
         }
     }
+}
 
-    /// `None` if this user may not run the query.
-    fn if_allowed<T: DeserializeOwned>(&self, sql: &str) -> Result<Option<Vec<T>>> {
-        match self.table.on_shards(sql) {
-            Err(error) if Refusal::is_access_denied(&error) => Ok(None),
-            rows => rows.map(Some),
-        }
+/// Changes with each DELETE that is not ours. A lightweight one is recorded as an update of `_row_exists`.
+pub fn last_delete(table: &Destination) -> Result<u64> {
+    let sql = format!(
+        "SELECT cityHash64(mutation_id) FROM system.mutations WHERE {} AND position(command, '{MARK}') = 0 \
+         AND match(command, '^.?(DELETE|UPDATE .?_row_exists)') ORDER BY length(mutation_id) DESC, mutation_id DESC LIMIT 1",
+        table.storage.is_it()
+    );
+    let shards = if_allowed::<(u32, u64)>(table, &sql)?.unwrap_or_default();
+    Ok(shards.into_iter().fold(0, |sum, (_, hash)| sum.wrapping_add(hash)))
+}
+
+/// `None` if this user may not run the query.
+fn if_allowed<T: DeserializeOwned>(table: &Destination, sql: &str) -> Result<Option<Vec<T>>> {
+    match table.on_shards(sql) {
+        Err(error) if Refusal::is_access_denied(&error) => Ok(None),
+        rows => rows.map(Some),
     }
 }

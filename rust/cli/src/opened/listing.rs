@@ -32,7 +32,7 @@ pub fn list(config: &Import, finding: &Finding) -> Result<Listing> {
 /// Of those that say how a file becomes rows.
 fn hash_of_flags(config: &Import) -> Result<u64> {
     let Mapping { sketches, skip, key, sum, min, max, fold } = &config.mapping;
-    let Reading { columns, date_format, decimal_mark, time_zone, encoding, escape } = &config.reading;
+    let Reading { columns, date_format, decimal_mark, time_zone, encoding, escape, null } = &config.reading;
     let set =
         |list: &Vec<String>| list.iter().flat_map(|it| it.split(',')).map(name_key).collect::<BTreeSet<_>>();
     let of_kind =
@@ -48,6 +48,9 @@ fn hash_of_flags(config: &Import) -> Result<u64> {
     }
     for (kind, names) in later_kinds.iter().map(|kind| (kind, of_kind(kind))).filter(|it| !it.1.is_empty()) {
         flags.extend(serde_json::to_vec(&(short_name(*kind), names))?);
+    }
+    if let Some(null) = null.as_ref().filter(|it| *it != r"\N") {
+        flags.extend(serde_json::to_vec(&("null", null))?);
     }
     Ok(xxh3_64(&flags))
 }

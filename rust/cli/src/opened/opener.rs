@@ -115,6 +115,7 @@ impl<'a, 'b> Opener<'a, 'b> {
             types,
             time_zone: config.reading.time_zone,
             server_zone: client.value("SELECT timezone()")?,
+            is_lake: matches!(self.finding, Finding::Lake(_)),
         };
         let days = config
             .policy
@@ -141,7 +142,6 @@ impl<'a, 'b> Opener<'a, 'b> {
                 .collect(),
         };
         let survey = Survey::of(&sources, names.hints(&config.reading)?, &bar("Scanning", None)?, warnings)?;
-        let is_lake = matches!(self.finding, Finding::Lake(_));
         Ok(Opened {
             target: Target::settle(
                 client,
@@ -149,7 +149,6 @@ impl<'a, 'b> Opener<'a, 'b> {
                 (self.name.clone(), self.table.cloned()),
                 (&choices, &survey),
                 earlier,
-                is_lake,
                 warnings,
             )?,
             findings: RefCell::default(),

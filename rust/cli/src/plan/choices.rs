@@ -22,6 +22,8 @@ pub struct Choices {
     pub types: Vec<(String, String)>,
     pub time_zone: Option<Tz>,
     pub server_zone: Option<String>,
+    /// A lake's rows come through ClickHouse, which does not tell bytes from text.
+    pub is_lake: bool,
 }
 
 /// How a roll-up makes one value of a key's many.

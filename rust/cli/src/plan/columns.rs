@@ -20,6 +20,9 @@ use crate::read::SourceColumn;
 use crate::read::numbers::Style;
 use crate::warnings::Warnings;
 
+/// The comment by which the translator tells a String of bytes from one of text. It is stored data.
+const VARBINARY: &str = "varbinary";
+
 pub struct Planner<'a> {
     pub choices: &'a Choices,
     pub is_patched: bool,
@@ -112,7 +115,13 @@ impl Planner<'_> {
         warning.iter().for_each(|warning| self.warnings.add(format!("column {name}, {warning}")));
         // Zero would be the least or the greatest of a key whose rows have no value.
         let nullable = source.nullable || self.exists || measure.is_some_and(|it| it != Measure::Sum);
-        let comment = if is_guessed { guessed::comment(style) } else { String::new() };
+        let comment = if is_guessed {
+            guessed::comment(style)
+        } else if source.is_bytes() && !self.choices.is_lake {
+            VARBINARY.to_owned()
+        } else {
+            String::new()
+        };
         Ok((self.measured(source, &type_name(&data_type, nullable))?, comment))
     }
 

@@ -39,7 +39,6 @@ impl Target {
         (name, table): (TableName, Option<Table>),
         (choices, survey): (&Choices, &Survey),
         earlier: Option<&Days>,
-        is_lake: bool,
         warnings: &Warnings,
     ) -> Result<Self> {
         choices.check_names(&import.table.order_by, survey)?;
@@ -66,7 +65,7 @@ impl Target {
                 shape.needs_deduplication = client.writes_to_each_replica(cluster)?;
             }
             // Rows in no order would make a part for every month out of each batch. That pays only if days are replaced.
-            let is_by_day = is_lake || plan.is_day_stated || plan.folders_state_nothing;
+            let is_by_day = choices.is_lake || plan.is_day_stated || plan.folders_state_nothing;
             if import.table.partition_by.is_none() && is_by_day {
                 shape.partition_key.extend(day::partition_key(&plan));
             }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::Hints;
 use super::guess::Guess;
 use super::numbers::Reading;
-use super::parquet::UNREADABLE;
+use super::parquet::{CALLED_TEXT, UNREADABLE};
 use super::unify::common;
 use crate::clickhouse::types::type_name;
 
@@ -17,6 +17,7 @@ pub struct SourceColumn {
     pub nullable: bool,
     /// Whether the sources differ in its type.
     pub varies: bool,
+    is_called_text: bool,
     /// With the first source that stated one.
     declared: Option<(DataType, String)>,
     /// Two sources whose types have no common one.
@@ -40,6 +41,7 @@ impl SourceColumn {
             is_partition: false,
             nullable: false,
             varies: false,
+            is_called_text: false,
             declared: None,
             conflict: None,
             guess: Guess::new(hints.date_format, hints.decimal_mark),
@@ -57,6 +59,7 @@ impl SourceColumn {
             let remedy = "leave it out with --skip, or export it as text";
             self.fault.get_or_insert(format!("{source}: its type {name} cannot be read; {remedy}"));
         }
+        self.is_called_text |= field.metadata().contains_key(CALLED_TEXT);
         self.nullable |= field.is_nullable();
         self.sources += 1;
     }
@@ -100,6 +103,12 @@ impl SourceColumn {
     /// The type that a source states, if any does.
     pub fn declared(&self) -> Option<&DataType> {
         self.declared.as_ref().map(|(declared, _)| declared)
+    }
+
+    /// Whether every source says that it holds bytes, and not text.
+    pub fn is_bytes(&self) -> bool {
+        let is_binary = matches!(self.declared(), Some(DataType::Binary | DataType::FixedSizeBinary(_)));
+        is_binary && !self.varies && !self.is_called_text
     }
 
     /// Whether nothing tells its type.

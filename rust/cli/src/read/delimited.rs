@@ -127,6 +127,26 @@ impl Table<'_> {
         dialect.separator == b'\t' && !dialect.quoting && self.hints.escape.is_none()
     }
 
+    /// For a cell with no quotes. In CSV, some writers mean NULL by `\N`, and to others it is text like any other.
+    fn is_null(&self, index: usize, cell: &[u8]) -> Result<bool> {
+        let Self { layout: Layout { dialect, names, .. }, hints, .. } = self;
+        if let Some(null) = hints.null {
+            return Ok(cell == null.as_bytes());
+        }
+        if cell != br"\N" {
+            return Ok(false);
+        }
+        let is_csv = dialect.quoting && dialect.separator != HIVE && !hints.only_sketches;
+        let is_value = |name: &&String| !name.is_empty() && !hints.is_sketch(name) && !hints.is_skipped(name);
+        if let Some(name) = names.get(index).filter(is_value).filter(|_| is_csv) {
+            bail!(
+                "column {name}: \\N may be NULL or text. Add --null '\\N' for Hive, MySQL or ClickHouse, or --null '' \
+                 for pandas or Spark"
+            );
+        }
+        Ok(true)
+    }
+
     fn value<'c>(&self, index: usize, cell: &'c [u8]) -> Result<Cow<'c, [u8]>> {
         let (hints, name) = (self.hints, &self.layout.names[index]);
         if hints.escape != Some(Escape::Tsv) && !self.is_unknown_tsv() || !cell.contains(&b'\\') {
@@ -163,7 +183,7 @@ impl Table<'_> {
             }
             let is_nothing = cell.is_empty() && !is_quoted;
             match columns.get(index).copied().flatten() {
-                _ if cell == b"\\N" && !is_quoted
+                _ if !is_quoted && self.is_null(index, cell)?
                     || is_nothing && (*quotes_all || habits.quotes_empty_strings.load(Relaxed)) => {}
                 Some(column) => rows.set(column, &self.value(index, cell)?)?,
                 None => ensure!(cell.trim_ascii().is_empty(), "field {} has a value, but no name", index + 1),

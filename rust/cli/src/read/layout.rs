@@ -105,7 +105,7 @@ impl Layout {
     }
 
     /// No name is known to be in its header. So the separator is the one that cuts its first rows into equally many
-    /// fields, and the first of those rows must look like names.
+    /// fields. Unless `--columns` has them, the first of those rows must look like names, and unlike the others.
     fn with_no_sketch(
         candidates: &[(Dialect, Vec<Record>)],
         hints: Hints<'_>,
@@ -116,27 +116,26 @@ impl Layout {
             // A title is narrower than the rows below it, or has one value and then empty fields.
             let is_title =
                 |record: &Record| width > 1 && record.cells().filter(|it| !it.is_empty()).count() <= 1;
-            let start = records
-                .iter()
-                .position(|it| !it.is_blank() && (!is_title(it) || !hints.columns.is_empty()))?;
+            let is_first = |it: &Record| !it.is_blank() && (!is_title(it) || !hints.columns.is_empty());
+            let header = records.iter().position(|it| repeats_columns(it, hints, partitions));
+            let start = header.or_else(|| records.iter().position(is_first))?;
             let is_even = records[start..].iter().all(|record| record.is_blank() || record.len() == width);
-            is_even.then_some((*dialect, start, &records[start]))
+            is_even.then_some((*dialect, start, &records[start..]))
         });
-        let (wide, narrow): (Vec<_>, Vec<_>) = tables.partition(|(.., first)| first.len() > 1);
-        let (dialect, start, first) = match (&wide[..], narrow.first()) {
+        let (wide, narrow): (Vec<_>, Vec<_>) = tables.partition(|(.., rows)| rows[0].len() > 1);
+        let (dialect, start, rows) = match (&wide[..], narrow.first()) {
             ([only], _) => *only,
-            ([], Some(&(dialect, start, first))) if narrow.len() == candidates.len() => {
-                (Dialect { quoting: true, ..dialect }, start, first)
+            ([], Some(&(dialect, start, rows))) if narrow.len() == candidates.len() => {
+                (Dialect { quoting: true, ..dialect }, start, rows)
             }
             _ => bail!(
                 "its first rows do not show one separator; name a column of sketches, or export it as Parquet"
             ),
         };
+        let first = &rows[0];
         let names = names_in(first);
-        let given = hints.names_of(first.len(), partitions);
-        let is_name = |name: &String| name.starts_with(|c: char| c.is_alphabetic() || c == '_');
-        match given {
-            Some(given) if !given.iter().zip(&names).all(|(a, b)| same_name(a, b)) => {
+        match hints.names_of(first.len(), partitions) {
+            Some(given) if !repeats_columns(first, hints, partitions) => {
                 Ok(Self { dialect, names: given, rows_to_skip: 0, quotes_all: false })
             }
             None if !hints.columns.is_empty() => {
@@ -146,9 +145,15 @@ impl Layout {
                     first.len()
                 )
             }
-            None if dialect.separator == HIVE || !names.iter().all(is_name) => {
+            None if dialect.separator == HIVE || !names.iter().all(|name| is_word(name)) => {
                 bail!(
                     "its first row, {names:.12?}, does not look like a header; name its fields with --columns"
+                )
+            }
+            None if are_like_names(&rows[1..]) => {
+                bail!(
+                    "its first row, {names:.12?}, may be a header or data, since the rows below it are words too; \
+                     name its fields with --columns. A first row that has those names is the header"
                 )
             }
             _ => {
@@ -157,6 +162,26 @@ impl Layout {
             }
         }
     }
+}
+
+fn is_word(cell: &str) -> bool {
+    cell.starts_with(|c: char| c.is_alphabetic() || c == '_')
+}
+
+/// Whether there are rows, and no column of them has only numbers, dates or the like.
+fn are_like_names(rows: &[Record]) -> bool {
+    let rows: Vec<Vec<String>> = rows.iter().filter(|row| !row.is_blank()).map(names_in).collect();
+    let may_be_text = |index: usize| {
+        let mut cells =
+            rows.iter().map(|row| &row[index]).filter(|it| !cell::is_null(it.as_bytes())).peekable();
+        cells.peek().is_none() || cells.any(|cell| is_word(cell))
+    };
+    rows.first().is_some_and(|row| (0..row.len()).all(may_be_text))
+}
+
+fn repeats_columns(record: &Record, hints: Hints<'_>, partitions: &Partitions) -> bool {
+    let given = hints.names_of(record.len(), partitions);
+    given.is_some_and(|given| given.iter().zip(names_in(record)).all(|(a, b)| same_name(a, &b)))
 }
 
 /// Whether `--columns` fits a row, and finds NULL for its sketches.

@@ -67,6 +67,7 @@ pub struct Hints<'a> {
     pub decimal_mark: Option<char>,
     pub encoding: file::Encoding,
     pub escape: Option<Escape>,
+    pub null: Option<&'a str>,
 }
 
 impl<'a> Hints<'a> {
@@ -77,9 +78,15 @@ impl<'a> Hints<'a> {
             })
         });
         let encoding = encoding.transpose()?.filter(|&it| it != encoding_rs::UTF_8);
-        let Reading { columns, date_format, decimal_mark, escape, .. } = reading;
-        let (date_format, decimal_mark, escape) = (date_format.as_deref(), *decimal_mark, *escape);
-        Ok(Self { columns, date_format, decimal_mark, encoding, escape, ..Self::default() })
+        Ok(Self {
+            columns: &reading.columns,
+            date_format: reading.date_format.as_deref(),
+            decimal_mark: reading.decimal_mark,
+            encoding,
+            escape: reading.escape,
+            null: reading.null.as_deref(),
+            ..Self::default()
+        })
     }
 
     fn is_sketch(&self, name: &str) -> bool {

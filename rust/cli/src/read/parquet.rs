@@ -25,6 +25,8 @@ use crate::nested::map_type;
 pub const UNREADABLE: &str = "unreadable";
 /// Marks a column that has Hive's timestamps, with the zone that they must be turned back into, if any.
 pub const INT96: &str = "int96";
+/// Marks a column that the file calls text, though it is decoded as bytes.
+pub const CALLED_TEXT: &str = "called text";
 
 pub fn read<'a>(file: Blob, hints: Hints<'_>, partitions: &Partitions) -> Result<Reader<'a>> {
     let unreadable = "cannot read this as Parquet";
@@ -104,6 +106,9 @@ fn meaning(field: &Field, stored: &Type) -> Field {
         // The library drops the months.
         (_, DataType::Interval(_)) => unreadable("INTERVAL"),
         (Some(LogicalType::Variant { .. }), _) => unreadable("VARIANT"),
+        (_, DataType::Binary) if info.converted_type() != ConvertedType::NONE => {
+            field.clone().with_metadata([(CALLED_TEXT.to_owned(), String::new())].into())
+        }
         _ => field.clone(),
     }
 }

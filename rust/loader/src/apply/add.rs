@@ -61,8 +61,13 @@ fn insert(
             record.is_adopted |= !is_marked;
         }
     }
-    let load =
-        Load { shard: portion.shard, partitions: partitions.len(), slices, status: LoadStatus::Pending };
+    let load = Load {
+        shard: portion.shard,
+        partitions: partitions.len(),
+        slices,
+        status: LoadStatus::Pending,
+        last_delete: progress.facts.table.last_delete,
+    };
     ledger.loads.set(&id, load);
     progress.save(world)?;
     (block.write)(id, portion)?;

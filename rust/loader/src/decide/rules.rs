@@ -1,4 +1,4 @@
-//! For each day, a verdict and the objections to it. docs/reruns.md has these rules in words.
+//! For each day, a verdict and the objections to it. The crate's comment lists the six rules.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use super::standing::Unmarked;
 use super::{Case, Situation};
 use crate::day::day_name;
 use crate::facts::{Comparison, HiddenColumn, Merges, Purpose};
-use crate::ledger::DayStatus;
+use crate::ledger::{DayStatus, LoadStatus};
 use crate::source::is_path;
 use crate::stop::Cause;
 
@@ -165,7 +165,11 @@ pub(super) fn may_be_equal(situation: &Situation<'_>, case: &Case) -> bool {
         Merges::Keep => standing.held != change.rows(),
         _ => standing.unmarked == Unmarked::Others,
     };
-    !is_going && !awaits_files && !has_other_rows
+    // A comparison has only the source's columns, and would leave the old values in one that it has lost.
+    let had_columns = situation.records.ledger.days.get(&case.day).is_some_and(|day| day.columns.is_some());
+    let has_lost_columns = had_columns
+        && change.paths().all(|path| lacking_columns(situation, case, [path].into_iter()).is_some());
+    !is_going && !awaits_files && !has_other_rows && !has_lost_columns
 }
 
 pub fn can_append(Case { standing, change, .. }: &Case) -> bool {
@@ -215,6 +219,7 @@ fn objections_to_removing(situation: &Situation<'_>, case: &Case, verdict: Verdi
     object(situation.marks_rows() && standing.unmarked.may_be_ours(), Cause::UnmarkedRows);
     object(standing.has_excess, Cause::UnrecordedRows);
     object(is_replaced && standing.missing > 0, Cause::RowsDeleted);
+    object(is_replaced && may_undo_a_delete(situation, case), Cause::DeletedWhileCutOff);
     object(facts.table.merges != Merges::Keep && standing.unmarked == Unmarked::Others, Cause::OthersMerged);
     // A file with no good row may have been meant for any day.
     let has_rejects =
@@ -238,6 +243,9 @@ fn objections_to_adding(situation: &Situation<'_>, case: &Case, verdict: Verdict
     } else {
         causes.extend(lacking_columns(situation, case, change.new.iter().map(|name| &name.path)));
     }
+    if may_undo_a_delete(situation, case) {
+        causes.insert(Cause::DeletedWhileCutOff);
+    }
     if policy.append {
         return causes;
     }
@@ -256,6 +264,24 @@ fn objections_to_adding(situation: &Situation<'_>, case: &Case, verdict: Verdict
         causes.insert(Cause::EarlierLedger);
     }
     causes
+}
+
+/// Rule 5: rows that an INSERT never delivered cannot be told from rows that it did, and that a DELETE then removed.
+fn may_undo_a_delete(Situation { facts, records, .. }: &Situation<'_>, case: &Case) -> bool {
+    let ledger = &records.ledger;
+    let last_delete = facts.table.last_delete;
+    let Some(day) = ledger.days.get(&case.day).filter(|_| case.standing.is_pending && last_delete != 0)
+    else {
+        return false;
+    };
+    ledger.loads.iter().any(|(id, load)| {
+        let is_unfinished =
+            |path: &String| ledger.files.get(path).is_some_and(|file| file.runs.contains(&id.run()));
+        matches!(load.status, LoadStatus::CutOff(_))
+            && load.last_delete != last_delete
+            && day.runs.contains(&id.run())
+            && load.slices.iter().any(|(path, _)| is_unfinished(path))
+    })
 }
 
 /// Rule 5: a file must have the columns that the day's last file had, or for a new day those of the last new day.

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Situation;
 use super::rules::{Ruling, Verdict};
 use super::standing::Unmarked;
+use super::{Situation, unattended};
 use crate::day::{day_name, day_of_folders, table_day};
 use crate::facts::{Merges, Purpose};
 use crate::ledger::{Day, DayStatus, File, FileDay, Ledger};
@@ -44,6 +44,7 @@ pub(super) fn plan(mut situation: Situation<'_>, rulings: &[Ruling<'_>], is_unsc
     };
     let swaps = planner.swaps();
     planner.settle_days();
+    planner.record_kept_days();
     planner.record_files();
     let wanted =
         if is_unscanned { planner.record_unscanned_files() } else { Wanted::shares(planner.due.clone()) };
@@ -137,6 +138,21 @@ impl<'a> Planner<'a> {
             let gets_rows = case.change.shares.keys().any(|name| self.due.contains(name));
             if gets_rows && case.standing.unmarked == Unmarked::Others {
                 self.ledger.days.edit(&case.day).others = rows.unmarked;
+            }
+        }
+    }
+
+    fn record_kept_days(&mut self) {
+        let policy = self.situation.policy;
+        for Ruling { case, .. } in
+            self.rulings.iter().filter(|it| it.case.is_in_range && it.objections.is_empty())
+        {
+            let Some(day) = self.ledger.days.get(&case.day) else { continue };
+            // A day that is back in the source is named again when it next goes.
+            let is_named =
+                unattended::keeps_day(policy, case) || day.is_named_as_kept && case.change.shares.is_empty();
+            if day.is_named_as_kept != is_named {
+                self.ledger.days.edit(&case.day).is_named_as_kept = is_named;
             }
         }
     }
@@ -382,8 +398,8 @@ fn warnings(situation: &Situation<'_>, rulings: &[Ruling<'_>]) -> Vec<String> {
         short.map(|ruling| &ruling.case.day).collect(),
     );
     let kept = with(&[Verdict::Leave, Verdict::Add, Verdict::Append]).filter(|it| it.case.standing.held > 0);
-    let kept = kept
-        .filter(|it| policy.unattended.is_none() || super::unattended::names_kept_day(situation, it.case));
+    let kept =
+        kept.filter(|it| policy.unattended.is_none() || unattended::names_kept_day(situation, it.case));
     name_days(
         match policy.unattended {
             None => "the table keeps days that have left the source, unless you add --replace --delete",

@@ -53,11 +53,16 @@ fn awaits_oldest(policy: &Policy, case: &Case) -> bool {
         && !case.change.left.is_empty()
 }
 
-/// Whether to say that a day older than the source is kept. A folder would otherwise say so every night.
-pub(super) fn names_kept_day(Situation { facts, policy, .. }: &Situation<'_>, case: &Case) -> bool {
-    let is_asked_for = policy.unattended.as_ref().is_some_and(|it| it.is_all || it.oldest.is_some());
-    let has_just_gone = case.change.recorded.iter().any(|path| facts.scans.contains_key(path));
-    !awaits_oldest(policy, case) && (is_asked_for || has_just_gone)
+/// Whether the table keeps a day only because it is older than any that the source has.
+pub(super) fn keeps_day(policy: &Policy, case: &Case) -> bool {
+    case.is_retained && case.standing.held > 0 && !case.change.left.is_empty() && !awaits_oldest(policy, case)
+}
+
+/// Such a day is named once, and by every run with `--all`.
+pub(super) fn names_kept_day(Situation { policy, records, .. }: &Situation<'_>, case: &Case) -> bool {
+    let is_all = policy.unattended.as_ref().is_some_and(|it| it.is_all);
+    let was_named = records.ledger.days.get(&case.day).is_some_and(|day| day.is_named_as_kept);
+    keeps_day(policy, case) && (is_all || !was_named)
 }
 
 /// The last step.

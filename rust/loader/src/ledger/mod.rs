@@ -139,6 +139,9 @@ pub struct Day {
     /// How many rows other writers had in it, when a run last wrote to it.
     #[serde(skip_serializing_if = "is_default")]
     pub others: u64,
+    /// Whether `sync` has said that it keeps this day, which the source has lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_named_as_kept: bool,
     /// Which of the header's `column_sets` its last file had.
     pub columns: Option<usize>,
 }
@@ -162,6 +165,9 @@ pub struct Load {
     /// Each after its file.
     pub slices: BTreeSet<(String, String)>,
     pub status: LoadStatus,
+    /// The table's `last_delete` when its run began.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_delete: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
