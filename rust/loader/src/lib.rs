@@ -1,4 +1,11 @@
-//! Keeps a table equal to its source, by the six rules of docs/reruns.md.
+//! Keeps a table equal to its source, by six rules. docs/reruns.md shows them as a user meets them.
+//!
+//! 1. Only a stated day is replaced: one that `--replace-by`, `sync` or Hive's folders name, and never a guess.
+//! 2. Only a whole day replaces a day: from a lake, from paths that cover its recorded files, or inside `--days`.
+//! 3. A large loss needs `--force`.
+//! 4. A replace touches only its days, and leaves nothing behind.
+//! 5. Doubt stops the day, before the first write.
+//! 6. Exit 0 means finished, and every stop has a run that clears it.
 //!
 //! A run has three parts:
 //!

@@ -1,5 +1,5 @@
-//! Runs the loader against a table and a source in memory, through seeded histories, and checks the six rules of
-//! docs/reruns.md on plain lists of rows.
+//! Runs the loader against a table and a source in memory, through seeded histories, and checks its six rules
+//! on plain lists of rows.
 //!
 //! `SEED=N` repeats one history and prints it. `HISTORIES=N` runs more of them.
 
