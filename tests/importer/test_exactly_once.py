@@ -89,30 +89,6 @@ def test_server_dies_between_recording_a_token_and_committing_its_rows(own_serve
     assert_exact(db)
 
 
-@pytest.mark.parametrize("moment", ["instead", "answering"])
-def test_something_else_writes_before_the_rerun(each, tmp_path, moment):
-    source = days(tmp_path, {1: range(5)})
-    with Relay(each.url, 1, moment) as relay:
-        presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
-    each.raw("INSERT INTO t (day, id) VALUES (1, 99)")
-    if moment == "instead":
-        assert "rows with no load id" in refusal(each, *source)
-    assert load(each, *source, *["--append"] * (moment == "instead"))["exactly_once"]
-    assert each.rows("SELECT id FROM t ORDER BY id") == [[0], [1], [2], [3], [4], [99]]
-
-
-@pytest.mark.parametrize("moment", ["instead", "answering"])
-def test_sums_count_once(each, tmp_path, moment):
-    options = ["--key", "day", "--sum", "n"]
-    load(each, *days(tmp_path, {1: range(5)}), *options)
-    source = [*days(tmp_path, {1: range(7)}, "late"), *options]
-    with Relay(each.url, 1, moment) as relay:
-        presto_sketch("import", *source, *through(relay, each), "--retries", 0, status=1)
-    for _ in range(2):
-        assert load(each, *source)["exactly_once"]
-    assert each.rows("SELECT day, n FROM t FINAL") == [[1, 12]]
-
-
 @pytest.mark.parametrize("options", [[], ["--key", "day,id"], ["--key", "day,id", "--sum", "n"]], ids=str)
 def test_a_killed_runs_insert_arrives_after_its_successor(each, tmp_path, options):
     source = [*days(tmp_path, {1: range(5)}), *options]

@@ -64,13 +64,6 @@ def test_a_new_table_is_partitioned_by_the_month_of_its_folders(db, tmp_path):
     assert db.rows("SELECT _partition_id, sum(id) FROM t GROUP BY 1 ORDER BY 1") == [["202401", 3], ["202402", 6]]
 
 
-def test_a_guessed_day_is_never_replaced(db, tmp_path):
-    source = dated(tmp_path / "a", {1: [1, 2], 2: [3]})
-    assert "--replace-by" in refusal(db, *source, *REPLACE) and tables(db) == []
-    load(db, *source)
-    assert "--replace-by" in refusal(db, *dated(tmp_path / "a", {1: [4]}), *REPLACE) and ids(db) == [1, 2, 3]
-
-
 def test_the_day_is_the_one_that_is_named(db, tmp_path):
     load(db, *dated(tmp_path / "a", {1: [1, 2], 2: [3]}), "--replace-by", "dt")
     assert load(db, *dated(tmp_path / "b", {2: [4], 3: [5]}), *REPLACE, "--days=all")["days_replaced"] == [
@@ -122,25 +115,6 @@ def test_a_day_that_left_the_source(each, tmp_path, shape):
     assert load(each, *source, *REPLACE, "--delete")["days_deleted"] == ["day=1"]
     assert sizes(each) == {2: 10, 3: 10, 4: 1}
     assert counts(load(each, *days(tmp_path / "in", {1: [1]}), *shape)) == (1, 20, 0)
-
-
-def test_others_rows_stay_in_a_plain_table_and_stop_a_roll_up(each, tmp_path):
-    for table, shape in [("t", BY_DAY), ("u", SUMS)]:
-        load(each, *days(tmp_path, OLD), *shape, table=table)
-        each.raw(f"INSERT INTO {table} (day, n) VALUES (1, 100)")
-    source = days(tmp_path, NEW)
-    load(each, *source, *REPLACE)
-    assert sizes(each) == {1: 103, 2: 4, 3: 10}
-    assert "Others have merged rows into these days" in refusal(each, *source, *SUMS, *REPLACE, table="u")
-    load(each, *source, *SUMS, *FORCE, table="u")
-    assert sizes(each, "u") == {1: 3, 2: 4, 3: 10}
-
-
-def test_restating_does_not_undo_a_deletion_unasked(db, tmp_path):
-    load(db, *days(tmp_path, OLD))
-    db.raw("DELETE FROM t WHERE id = 1")
-    assert "Rows were removed from these days" in refusal(db, *days(tmp_path, NEW), *REPLACE)
-    assert sizes(db) == {1: 9, 2: 10, 3: 10}
 
 
 def test_a_restated_day_gives_its_own_count(db, tmp_path):

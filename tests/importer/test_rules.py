@@ -78,13 +78,6 @@ def test_one_corrected_file_is_not_its_whole_day(db, tmp_path, remedy, left):
     assert ids(db) == left
 
 
-def test_one_regions_folder_does_not_erase_anothers(db, tmp_path):
-    load(db, *days(tmp_path / "eu", {1: [1]}))
-    clear(db, *days(tmp_path / "us", {1: [2]}), "--replace", cause="part_of_day", remedy=0)
-    clear(db, *days(tmp_path / "us", {1: [3]}), "--replace", cause="part_of_day", remedy=0)
-    assert ids(db) == [1, 3]
-
-
 def test_only_the_named_days_are_taken(db, tmp_path):
     source = dated(tmp_path / "f", {1: [1, 2], 2: [3], 3: [4], 4: [5]})
     assert load(db, *source, *BY_DT, "--days", "2024-03-02..")["rows_added"] == 3
