@@ -75,12 +75,17 @@ impl Few {
         let Form::Unsettled(unsettled, switch_point) = self.form() else {
             return Some(Self { unsettled: None, ..*self });
         };
+        let limit = precision.sparse_limit(switch_point);
+        // At the lowest precisions two different prefixes are enough, and need no sorting.
+        if limit == 1 && entry::prefix(unsettled[0]) != entry::prefix(unsettled[1]) {
+            return None;
+        }
         let mut entries = Kernel::best().sorted_group(&self.entries);
         let kept = sparse::drop_repeats(&mut entries[..unsettled.len()]);
         if kept < unsettled.len() {
             entries[kept..].fill(entry::NONE);
         }
-        (kept <= precision.sparse_limit(switch_point)).then_some(Self {
+        (kept <= limit).then_some(Self {
             count: kept as u8,
             unsettled: None,
             expects_repeats: kept < unsettled.len(),

@@ -120,6 +120,7 @@ impl Hll {
         match (&self.0, self.settled_few()) {
             (State::Stored(bytes), _) => out.extend_from_slice(bytes),
             (_, Some((precision, few))) => few.write(precision, out),
+            (State::Few(..), None) => self.view().iter().for_each(|view| view.write_dense(out)),
             _ => self.view().iter().for_each(|view| view.write(out)),
         }
     }

@@ -127,7 +127,7 @@ impl<'a> HllView<'a> {
             Form::Packed(packed) => estimator::by_zeros(self.precision, packed.zeros()),
             _ => self.entries().map(|entries| estimator::sparse(entries.len())),
         };
-        quick.unwrap_or_else(|| estimator::dense(self.precision, &self.registers()))
+        quick.unwrap_or_else(|| self.with_registers(|it| estimator::dense(self.precision, it)))
     }
 
     /// The lowest and highest true counts that are within `standard_deviations` (0 to 10) of the estimate.
@@ -151,6 +151,18 @@ impl<'a> HllView<'a> {
         let mut registers = vec![0; self.precision.buckets()];
         self.merge_into(&mut registers);
         Cow::Owned(registers)
+    }
+
+    /// For a coarse sketch an allocation would cost more than the rest of its work.
+    #[inline(always)]
+    fn with_registers<R>(&self, work: impl FnOnce(&[u8]) -> R) -> R {
+        match [0; 256].get_mut(..self.precision.buckets()) {
+            Some(registers) if !matches!(self.form, Form::Registers(_)) => {
+                self.merge_into(registers);
+                work(registers)
+            }
+            _ => work(&self.registers()),
+        }
     }
 
     /// For each entry of a sparse sketch, in no order, the smallest hash that gives it. `None` for a dense sketch.
@@ -178,7 +190,7 @@ impl<'a> HllView<'a> {
 
     /// Appends the bytes of Presto's `CAST(hll AS P4HyperLogLog)`.
     pub fn write_dense(&self, out: &mut Vec<u8>) {
-        dense::write(self.precision, &self.registers(), out);
+        self.with_registers(|registers| dense::write(self.precision, registers, out));
     }
 
     /// Raises `registers` to this sketch's. They may be coarser; for a sparse sketch, finer too.
