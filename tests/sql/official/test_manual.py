@@ -22,10 +22,18 @@ def load_uniques(db, *options):
     db.raw("ALTER TABLE uniques RENAME COLUMN hll TO users, RENAME COLUMN IF EXISTS khll TO zips")
 
 
-def test_the_readmes_query(bare, tmp_path):
+def test_the_readmes_query(db, tmp_path):
     history = write_csv(tmp_path / "f", ["dt", "users"], [[row["dt"], row["hll"]] for row in golden_rows()])
-    load(bare, history, "--hll", "users", "--key", "dt", table="daily")
-    assert sorted(bare.rows(re.search(r"```sql\n(.*)", (ROOT / "README.md").read_text())[1])) == HISTORY
+    load(db, history, "--hll", "users", table="daily")
+    assert sorted(db.rows(re.search(r"```sql\n(.*)", (ROOT / "README.md").read_text())[1])) == HISTORY
+
+
+def test_the_aggregates_with_a_key(db):
+    db.raw("""CREATE TABLE daily ENGINE = Memory AS SELECT number % 2 AS dt, 'NL' AS country, prestoHLL(number) AS users
+        FROM numbers(60) GROUP BY dt, number % 6""")
+    db.raw("CREATE TABLE requests ENGINE = Memory AS SELECT 7 AS millis FROM numbers(9)")
+    counts, slowest = run_blocks(db, sql_blocks("official.md", "Aggregates with a key"))
+    assert (sorted(counts), slowest) == ([[0, "NL", 30], [1, "NL", 30]], [[7]])
 
 
 def test_each_spelling_gives_the_native_answer(patched, server):
@@ -33,7 +41,19 @@ def test_each_spelling_gives_the_native_answer(patched, server):
     pairs = []
     for left, right in re.findall(r"^\| (`.*) \| (.*) \|$", section, re.MULTILINE):
         pairs += zip(*(re.findall(r"`((?:presto|trino|uniq).*?)`", cell) for cell in (left, right)), strict=False)
-    assert len(pairs) == 17
+    assert len(pairs) == 11
+    # The manual leaves these to its rule.
+    for name, arguments, options in [
+        ("prestoHLLState", "x", "0.023"),
+        ("prestoHLLUnion", "sketch", "0.023"),
+        ("prestoHLLUnionMerge", "state", "0.023"),
+        ("prestoHLLMerge", "state", "0.023"),
+        ("prestoApproxDistinct", "x", "0.01"),
+        ("prestoTDigest", "x, weight", "compression"),
+        ("prestoQDigest", "x, weight", "accuracy"),
+    ]:
+        pairs.append((f"{name}({options})({arguments})", f"{name}With({arguments}, {options})"))
+    pairs.append(("prestoHLLEmpty(0.023)", "prestoHLLEmptyWith(0.023)"))
     for native, spelled in pairs:
         kind = "prestoKHLL(number, 1)" if "KHLL" in native else "prestoHLL(number)"
         source = f"""(SELECT {kind} AS sketch, prestoHLLState(number) AS state, min(number) AS x, 1 AS y,
@@ -73,18 +93,12 @@ def test_history_and_live_rows_with_sql_alone(patched, bare, tmp_path):
 
 def test_two_levels_fit_where_one_does_not(patched, db):
     visits = "SELECT intDiv(number, 100000) AS dt, number % 9000 AS zip, number AS user_id FROM numbers(8000000)"
-    parts = """SELECT intDiv(number, 10000) AS part, prestoKHLL(number % 5000 + part, number) AS sketch
-        FROM numbers(200000) GROUP BY part"""
-    sketches = f"SELECT number AS dt, sketch FROM numbers(100) AS days, ({parts}) AS parts"
-    for name, rows in [("visits", visits), ("sketches", sketches)]:
-        db.raw(f"CREATE TABLE {name} ENGINE = MergeTree ORDER BY dt AS {rows}")
-    limited = db.using(max_memory_usage=400_000_000, max_threads=1)
-    [statements] = sql_blocks("official.md", "Memory")
-    whole = [("prestoKHLLUnion(sketch)", "sketches", sketches), ("prestoKHLL(zip, user_id)", "visits", visits)]
-    for statement, (function, name, rows) in zip(statements, whole, strict=True):
-        assert limited.raw(statement) == patched.raw(f"SELECT {function} FROM ({rows})")
-        with pytest.raises(QueryError, match="MEMORY_LIMIT_EXCEEDED"):
-            limited.raw(f"SELECT {function} FROM {name}")
+    db.raw(f"CREATE TABLE visits ENGINE = MergeTree ORDER BY dt AS {visits}")
+    limited, whole = db.using(max_memory_usage=400_000_000, max_threads=1), "SELECT prestoKHLL(zip, user_id) FROM "
+    [[statement]] = sql_blocks("official.md", "Memory")
+    assert limited.raw(statement) == patched.raw(f"{whole}({visits})")
+    with pytest.raises(QueryError, match="MEMORY_LIMIT_EXCEEDED"):
+        limited.raw(f"{whole}visits")
 
 
 ANSWERS = "SELECT dt, prestoHLLUnionMerge(users), prestoKHLLUnionMerge(zips) FROM uniques GROUP BY dt ORDER BY dt"
