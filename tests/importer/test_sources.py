@@ -62,7 +62,7 @@ def test_zstd(server, db, output):
     name = f"{db.settings['database']}.zst"
     select = "SELECT * REPLACE (hex(hll) AS hll, hex(khll) AS khll) FROM source"
     db.raw(f"INSERT INTO FUNCTION file('{name}', {output}) {select}")
-    load(db, server.folder / "clickhouse-data/user_files" / name, *BOTH)
+    load(db, server.folder / "clickhouse-data/user_files" / name, *BOTH, "--null", "\\N")
     assert_holds_the_export(db)
 
 
