@@ -2,7 +2,8 @@
 //!
 //! A row has a head, which is a hash of its key in 8 bytes, and the aggregate's name and options with commas between them.
 //! Putting an input into an array would cost more than uniting it, so it stands in the place of the operation. A sketch
-//! has its head as the one parameter. A value and its weight, 8 bytes each, have it in front. No bytes are NULL.
+//! has its head as the one parameter. A value and its weight, 8 bytes each, have it in front. A row with no
+//! bytes, or whose head is NULL, is skipped.
 //!
 //! The answer on a key's first row is a tag and the partial result, and that on its other rows a tag alone. A row's tag
 //! is a hash of its input, and a first row's is minus the sum of the others'. So the tags of a group add up to 0 just if
@@ -49,7 +50,7 @@ impl Partials {
         let (row, bytes) = (self.tags.len(), &call.operation[..]);
         self.tags.push(0);
         let (head, input) = match call.parameters.0.first() {
-            _ if bytes.is_empty() => return Ok(()),
+            _ if bytes.is_empty() || call.saw_null => return Ok(()),
             Some(head) => (&head[..], bytes),
             None => bytes.split_at(bytes.len().saturating_sub(VALUE_BYTES)),
         };

@@ -65,8 +65,9 @@ CREATE OR REPLACE FUNCTION prestoHLLUniqCardinality AS (state) -> arrayMap(
 CREATE OR REPLACE FUNCTION prestoHLL_keysOrZero AS (b) ->
     reinterpret(substring(b, 3 + (length(b) > 1024), if(prestoHLL_isDenseState(b), 8, intDiv(length(b) - 2, 8) * 8)), 'Array(UInt64)');
 
-CREATE OR REPLACE FUNCTION prestoHLL_wholeKeys AS (keys, most) ->
-    arrayMap(_whole_key -> reinterpretAsString(_whole_key), if(length(keys) < most AND NOT has(keys, 0), keys, []));
+-- With fewer keys than these, the merged state is still a list of them.
+CREATE OR REPLACE FUNCTION prestoHLL_wholeKeys AS (keys, most) -> arrayMap(
+    _whole_key -> reinterpretAsString(_whole_key), if(length(keys) BETWEEN most - 32 AND most - 1 AND NOT has(keys, 0), keys, []));
 
 CREATE OR REPLACE FUNCTION prestoHLL_merged AS (operation, state, error, k, most) -> prestoHLL_call(
     operation,
@@ -280,8 +281,9 @@ CREATE OR REPLACE FUNCTION prestoHLL_qDigestOfValues AS (operation, x, weight, a
 
 CREATE OR REPLACE FUNCTION prestoHLL_keyHash AS (key) -> reinterpretAsFixedString(cityHash64(tuple(key)));
 
+-- ifNull would copy the sketches.
 CREATE OR REPLACE FUNCTION prestoHLL_partialUnions AS (call, sketch, key) ->
-    prestoHLL_keyedCall(prestoHLL_present(sketch), [concat(prestoHLL_keyHash(key), call)]);
+    prestoHLL_keyedCall(assumeNotNull(CAST(sketch, 'Nullable(String)')), [if(isNull(sketch), NULL, concat(prestoHLL_keyHash(key), call))]);
 
 CREATE OR REPLACE FUNCTION prestoHLL_partialBuilds AS (call, value, weight, key) -> prestoHLL_keyedCall(
     ifNull(concat(prestoHLL_keyHash(key), call, reinterpretAsFixedString(value), reinterpretAsFixedString(prestoHLL_double(weight))), ''),

@@ -77,6 +77,11 @@ def test_a_constant_counts_once_for_each_row(db):
     assert db.value("SELECT prestoQDigestBy(7, 0) = (SELECT prestoQDigestWith(7, 25, 0.01)) FROM numbers(25)") == 1
 
 
+def test_only_nulls_give_no_sketch(db):
+    calls = [f"{name}By(NULL, number)" for name in [*UNIONS, *DIGESTS]]
+    assert db.rows(f"SELECT {', '.join(calls)} FROM numbers(3)") == [[""] * len(calls)]
+
+
 def test_the_rank_errors_of_digests_in_many_blocks(db):
     """The values are the ranks."""
     shares, count = [0.001, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999], 200_000

@@ -44,7 +44,7 @@ pub fn merge_unions(call: &mut Call<'_>, out: &mut Vec<u8>) -> Result<()> {
 }
 
 /// The parameters are `max_standard_error`, the type of the states, and their union. Its list ends just before Presto's
-/// sparse form does, so the sketches are the states' keys over again, if all were lists and none was left out.
+/// sparse form does, so the sketches are the states' keys over again, if all were lists and their union is about that long.
 fn merge(call: &mut Call<'_>, rules: MergeRules, out: &mut Vec<u8>) -> Result<()> {
     let rules = MergeRules { fold_to: chosen_precision(&call.parameters)?, ..rules };
     let type_name: String = call.parameters.parsed(1)?.context("the type is missing")?;
