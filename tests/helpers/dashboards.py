@@ -101,6 +101,9 @@ class Queries:
         ]
         return self.pick(*plain, *of_bytes * (not self.only_states))
 
+    def source(self):
+        return self.pick("traffic", "traffic", f"(SELECT * FROM traffic{self.where()})")
+
     def grouped(self):
         keys = self.random.sample(self.KEYS, self.random.randint(0, 2))
         grouping = ", ".join(self.pick(key, str(place)) for place, key in enumerate(keys, 1))
@@ -112,7 +115,9 @@ class Queries:
         items = [*keys, *(f"{self.measure()} AS {alias}" for alias in self.random.sample(["users", "n", "x"], 2))]
         having = self.pick("", "", f" HAVING cardinality({self.union()}) > 100")
         return (
-            f"SELECT {', '.join(items)} FROM traffic{self.where()}" + (f" GROUP BY {grouping}" if keys else "") + having
+            f"SELECT {', '.join(items)} FROM {self.source()}{self.where()}"
+            + (f" GROUP BY {grouping}" if keys else "")
+            + having
         )
 
     def by_day(self):

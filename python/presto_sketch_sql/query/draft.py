@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .. import text
 from ..refusal import Refusal, Unfit
 from ..table.entry import Context, Key
+from ..target import Column
 from ..values import Value
 from .scope import Field, Scope
 
@@ -17,6 +18,8 @@ class Output(NamedTuple):
     name: str | None
     value: Value
     start: int
+    # See `Field.measure`.
+    measure: Column | None = None
 
 
 def sorting(key: Key, name: str = "") -> str:
@@ -106,7 +109,7 @@ class Draft:
             if value.absent:
                 sql = f"variantElement({column}, {text.quoted(value.type.held_as())})"
                 value = replace(value, sql=sql, absent=f"isNull({column})")
-            fields.append(Field(table, output.name or "", value))
+            fields.append(Field(table, output.name or "", value, measure=output.measure))
         return fields
 
     def wrapped(self, context: Context) -> Draft:

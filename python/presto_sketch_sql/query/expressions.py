@@ -32,7 +32,7 @@ def is_aggregate(node: tree.Node) -> bool:
     return any(it.kind == "aggregate" for it in entries)
 
 
-def _is_of_many_rows(node: tree.Node) -> bool:
+def is_of_many_rows(node: tree.Node) -> bool:
     return isinstance(node, tree.Call) and (is_aggregate(node) or bool(node.window) or node.name == "grouping")
 
 
@@ -82,7 +82,7 @@ class Expressions:
         if not self.keys or self.is_tried and not isinstance(node, tree.Name) or isinstance(node, tree.Lambda):
             return None
         for it in node.walk():
-            if _is_of_many_rows(it) or isinstance(it, tree.Name) and any(scope.find(it) for scope in self.nearer):
+            if is_of_many_rows(it) or isinstance(it, tree.Name) and any(scope.find(it) for scope in self.nearer):
                 return None
         is_constant = not any(isinstance(it, tree.Name) for it in node.walk())
         return None if is_constant else self.keys.get(self.over_rows()(node).sql)

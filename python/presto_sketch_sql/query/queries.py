@@ -9,9 +9,9 @@ from ..table import clauses
 from ..table.entry import Context, Key
 from ..values import Value, as_key
 from ..widening import common_type, widened
-from . import subqueries
+from . import roll_ups, subqueries
 from .draft import Draft, Output, sorting
-from .expressions import Expressions, is_aggregate
+from .expressions import Expressions, is_aggregate, is_of_many_rows
 from .grouping import grouped, place_of
 from .roll_ups import NeedsOneRowForEachKey
 from .scope import Field, Scope
@@ -27,7 +27,10 @@ class Queries:
     # The queries of WITH that can be named here, each with its name in ClickHouse.
     named: dict[str, tuple[str, Draft]] = field(default_factory=dict)
 
-    def __call__(self, query: tree.Query) -> Draft:
+    def __call__(self, query: tree.Query, merges_further: bool = False) -> Draft:
+        """With `merges_further`, the query that reads it takes a roll-up's rows as they are stored."""
+        if merges_further and isinstance(query.body, tree.Select) and _keeps_each_row(query.body, query):
+            return self._select(query.body, query, merges_further=True, passes_measures=True)
         own, definitions = self, []
         for source in query.named:
             clauses.admit(self.context, "WITH", source.start)
@@ -85,10 +88,12 @@ class Queries:
         sources.add(query.body)
         return sources
 
-    def _select(self, select: tree.Select, query: tree.Query, merges_further: bool) -> Draft:
+    def _select(
+        self, select: tree.Select, query: tree.Query, merges_further: bool, passes_measures: bool = False
+    ) -> Draft:
         later = [node for it in (*select.items, *select.windows, *query.order) for node in it.walk()]
         is_grouped = bool(select.group or select.having) or any(map(is_aggregate, later))
-        sources = self._sources(query, merges_further and is_grouped)
+        sources = self._sources(query, merges_further and (is_grouped or passes_measures))
         items, scope = _expanded(select.items, sources.scope)
         rows = replace(self._expressions(scope), windows=dict(zip(select.window_names, select.windows, strict=True)))
         lines, after = list(sources.lines), rows
@@ -115,7 +120,10 @@ class Queries:
             clauses.admit(self.context, "HAVING", select.having.start)
             conditions.append(str(after.condition(select.having)))
         lines += [f"HAVING {' AND '.join(conditions)}"] * bool(conditions)
-        outputs = [Output(_name_of(it), after(it.value), it.start) for it in items]
+        outputs = [_output(it, after, passes_measures) for it in items]
+        # The query that reads it would not know that a key has several rows.
+        if passes_measures and any(it.measure for it in scope.fields) and not any(it.measure for it in outputs):
+            raise NeedsOneRowForEachKey
         if is_grouped and not any(line.startswith("GROUP BY") for line in lines) and not any(map(is_aggregate, later)):
             raise Refusal("GROUP BY () or HAVING with no aggregate", start=select.start)
         draft = Draft(outputs, lines, has_one_source=not select.joins, is_distinct=select.is_distinct)
@@ -181,6 +189,20 @@ class Queries:
         result.clauses = [f"FROM {text.subquery(sql)} AS {alias}"]
         result.passes = (sql, [(name, it.value.sql) for name, it in zip(names, fields, strict=True)])
         return result
+
+
+def _keeps_each_row(select: tree.Select, query: tree.Query) -> bool:
+    """Whether it only picks and computes columns, and filters."""
+    has_more = select.joins or select.group or select.having or select.is_distinct or query.named or query.order
+    is_cut = query.limit is not None or query.offset
+    return not (has_more or is_cut or any(is_of_many_rows(node) for it in select.items for node in it.walk()))
+
+
+def _output(item: tree.Item, translate: Expressions, passes_measures: bool) -> Output:
+    if not (passes_measures and (column := roll_ups.measure_in(item.value, translate.scope))):
+        return Output(_name_of(item), translate(item.value), item.start)
+    value = replace(translate, scope=roll_ups.showing(column, translate.scope))(item.value)
+    return Output(_name_of(item), value, item.start, column.measure)
 
 
 def _any_of(values: list[Value]) -> Value:

@@ -7,28 +7,42 @@ from ..datatypes import SKETCHES, Type
 from ..syntax import tree
 from ..table.sketches import on_route
 from ..target import Column
-from .scope import Scope
+from .scope import Field, Scope
 
 
 class NeedsOneRowForEachKey(Exception):
     """The query does more with a roll-up than merge its rows further."""
 
 
+def measure_in(node: tree.Node | None, scope: Scope) -> Field | None:
+    """The measure that the node names, perhaps with a cast to a sketch."""
+    while isinstance(node, tree.Call) and node.name == "cast" and node.to and _keeps_its_form(node.to):
+        node = node.arguments[0]
+    found = scope.find(node) if isinstance(node, tree.Name) else None
+    return found[0] if found and found[0].measure and not found[1] else None
+
+
+def _keeps_its_form(to: Type) -> bool:
+    """A cast to P4HyperLogLog changes the bytes, which a state cannot take."""
+    return to.is_sketch and not (to.name == "hyperloglog" and to.detail)
+
+
+def showing(column: Field, scope: Scope) -> Scope:
+    return replace(scope, fields=[replace(column, measure=None)])
+
+
 def for_aggregate(node: tree.Call, scope: Scope) -> tuple[Scope, bool]:
     """Lets an aggregate see its measure, if it does what the table's merges do. Also tells whether that is states."""
     if not any(it.measure for it in scope.fields):
         return scope, False
-    argument = node.arguments[0] if len(node.arguments) == 1 and not node.is_distinct else None
-    while isinstance(argument, tree.Call) and argument.name == "cast" and argument.to and argument.to.is_sketch:
-        argument = argument.arguments[0]
-    found = scope.find(argument) if isinstance(argument, tree.Name) else None
-    if not found or not (measure := found[0].measure):
+    found = measure_in(node.arguments[0] if len(node.arguments) == 1 and not node.is_distinct else None, scope)
+    if not found or not (measure := found.measure):
         raise NeedsOneRowForEachKey
     is_union = node.name in ("merge", "merge_set_digest") and (measure.is_state or "Union" in (measure.merged_by or ""))
     # The table's min and max of floats do not treat NaN as Trino's do.
     if not is_union and (node.name != measure.merged_by or measure.type.is_float and node.name != "sum"):
         raise NeedsOneRowForEachKey
-    return replace(scope, fields=[replace(found[0], measure=None)]), measure.is_state
+    return showing(found, scope), measure.is_state
 
 
 def merged(column: Column, of: Type, route: str) -> str:

@@ -27,7 +27,8 @@ class Sources:
     query: tree.Query
     # Each query of WITH, with its name here.
     named: dict[str, tuple[str, Draft]]
-    translate: Callable[[tree.Query], Draft]
+    # Takes a subquery, and `merges_further`.
+    translate: Callable[[tree.Query, bool], Draft]
     expressions: Callable[[Scope], Expressions]
     # Whether a roll-up's rows may be read as they are stored.
     merges_further: bool = False
@@ -77,7 +78,7 @@ class Sources:
 
     def _source(self, source: tree.Source, is_optional: bool) -> tuple[str, Scope]:
         if isinstance(source.of, tree.Query):
-            draft = self.translate(source.of).renamed(source.columns, source.start)
+            draft = self.translate(source.of, self.merges_further).renamed(source.columns, source.start)
             return self._subquery(draft, source.alias, is_optional)
         assert isinstance(source.of, tree.Name)
         sql, scope = self._named(source, source.of)

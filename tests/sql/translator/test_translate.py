@@ -265,6 +265,39 @@ def test_two_files_cannot_name_two_catalogs():
     assert "two catalogs" in command("SELECT 1 FROM a.s.t; SELECT 1 FROM b.s.t", "--route=sql", status=1)
 
 
+@pytest.mark.parametrize("version", [PATCHED, NEWEST])
+def test_a_subquery_passes_a_roll_ups_rows_on_only_if_they_are_merged_further(start_engine, version):
+    db = fresh_database(start_engine(version))
+    state = db.value("SELECT toTypeName(prestoHLLState(1))")
+    db.raw(f"""CREATE TABLE daily (k Int8, users {state}, n SimpleAggregateFunction(sum, Int64))
+        ENGINE = AggregatingMergeTree ORDER BY k""")
+    db.raw("SYSTEM STOP MERGES daily")
+    for start in (0, 4):
+        db.raw(
+            f"INSERT INTO daily SELECT number % 2 AS k, prestoHLLState(number), 5 FROM numbers({start}, 8) GROUP BY k"
+        )
+    count = "cardinality(merge(CAST(users AS HyperLogLog)))"
+    for sql, answer, groups_first in [
+        (f"SELECT {count}, sum(n) FROM (SELECT *, k + 1 AS j FROM daily) WHERE j = 1", [6, 10], False),
+        (
+            "SELECT cardinality(merge(s)) FROM (SELECT * FROM (SELECT CAST(users AS HyperLogLog) s FROM daily))",
+            [12],
+            False,
+        ),
+        ("SELECT count(*) FROM (SELECT k FROM daily)", [2], True),
+        (f"SELECT {count}, count(*) FROM (SELECT * FROM daily)", [12, 2], True),
+        (f"SELECT {count} FROM (SELECT * FROM daily WHERE n > 5)", [12], True),
+        (f"SELECT {count} FROM (SELECT * FROM daily ORDER BY k LIMIT 1)", [6], True),
+        ("SELECT sum(m), max(m) FROM (SELECT n AS m FROM daily)", [20, 10], True),
+        ("SELECT sum(m) FROM (SELECT n * n AS m FROM daily)", [200], True),
+        ("SELECT sum(n) FROM (SELECT DISTINCT n FROM daily)", [10], True),
+        ("SELECT sum(r) FROM (SELECT n, row_number() OVER () AS r FROM daily)", [3], True),
+        ("SELECT cardinality(merge(CAST(users AS P4HyperLogLog))) FROM daily", [12], True),
+    ]:
+        ours = translated(sql, db)
+        assert (db.rows(ours), "_stored" in ours) == ([answer], groups_first), sql
+
+
 @pytest.mark.parametrize("engine", [(PATCHED,), (NEWEST,), (NEWEST, False)])
 def test_the_building_job_fills_a_roll_up(start_engine, engine):
     db = fresh_database(start_engine(*engine))
@@ -310,7 +343,7 @@ for query, more in [("x / 2", ""), ("current_date", ""), ("current_date", ", tim
         print("refused")"""
     env = os.environ | {"PYTHONPATH": f"{TRANSLATOR}:{TOOLS}/clients"}
     assert subprocess.check_output([sys.executable, "-c", code], env=env, text=True).splitlines() == [
-        "SELECT toInt64(prestoHLLCardinality(prestoHLLUnion(users))) AS n FROM daily",
+        "SELECT toInt64(prestoHLLCardinality(prestoHLLUnionBy(users, 0))) AS n FROM daily",
         "SELECT prestoQDigestQuantile(q, 1.0, 'real') AS n FROM t LIMIT 3",
         "refused",
         "refused",
