@@ -26,7 +26,7 @@ from benchmarks import (
     warehouse,
     year,
 )
-from benchmarks.engines import kernels
+from benchmarks.engines import KERNELS, kernels
 from benchmarks.report import HEADER, QUERY_LOG, Report
 from harness import ROOT
 from harness.clickhouse import Server
@@ -66,6 +66,7 @@ parser.add_argument(
     "parts", nargs="*", help=f"some of {', '.join(PARTS)} (the default is all), or containment or overlap"
 )
 parser.add_argument("--charts", action="store_true", help="also draw the charts in docs/")
+parser.add_argument("--kernel", choices=KERNELS, help="use only this one; default: each that the CPU has")
 options = parser.parse_args()
 if options.parts not in ACCURACY and not set(options.parts) <= set(PARTS):
     parser.error(f"there is no such set of parts: {' '.join(options.parts)}")
@@ -98,6 +99,9 @@ elif options.parts == ["overlap"]:
         charts.overlap(grid, ROOT / "docs/overlap.svg")
 else:
     report, chosen, available = Report(), options.parts or list(PARTS), kernels()
+    if options.kernel and options.kernel not in available:
+        parser.error(f"this CPU cannot run the {options.kernel} kernel")
+    available = [options.kernel] if options.kernel else available
     print(HEADER)
     for kernel in available:
         with patched(kernel) as server:
