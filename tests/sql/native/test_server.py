@@ -110,3 +110,15 @@ def test_the_shipped_configuration_keeps_users_and_a_query_log(tmp_path):
         assert server.value("SELECT currentUser()", user="analyst", password="secret", query_id="first") == "analyst"
         server.raw("SYSTEM FLUSH LOGS")
         assert server.rows("SELECT DISTINCT user FROM system.query_log WHERE query_id = 'first'") == [["analyst"]]
+
+
+def test_a_query_does_not_read_the_files_of_sql_functions(server):
+    """If it did, every query would pay for each function that is installed."""
+    stray = server.folder / "clickhouse-data/user_defined/function_stray.sql"
+    assert list(stray.parent.glob("function_*.sql"))
+    stray.write_text("CREATE FUNCTION stray AS () -> 1")
+    try:
+        with pytest.raises(QueryError, match="UNKNOWN_FUNCTION"):
+            server.raw("SELECT stray()")
+    finally:
+        stray.unlink()
