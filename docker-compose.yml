@@ -1,4 +1,15 @@
 # Two patched ClickHouse shards, a replica of the first, ZooKeeper and a Presto, on loopback: docker compose up
+#
+#   Service   Port                                To change it, set
+#   shard1    8123, and 9000 for native clients   SHARD1_PORT, SHARD1_NATIVE_PORT
+#   replica   8125                                REPLICA_PORT
+#   shard2    8124                                SHARD2_PORT
+#   presto    8080                                PRESTO_PORT
+#
+# The cluster `replicated` has all three servers. The cluster `shards` has the two shards, for tables that are not replicated.
+# BACKUP … TO File('name') writes to /exchange/backups, which they share. Presto has the catalogs tpch, memory and hive.
+#
+# The build pulls three images, which BASE_IMAGE, RUST_IMAGE and CONDA_IMAGE replace.
 
 x-images: &images
   BASE_IMAGE: ${BASE_IMAGE:-debian:trixie-slim}

@@ -97,6 +97,9 @@ fetch_arm64() {
 sysroot_linux-aarch64=2.28 qemu-execve-aarch64=10.2.2"
 }
 
+# with_arm64_rust COMMAND...   That Rust also builds for x86-64.
+with_arm64_rust() { PATH=$TOOLS/arm64/bin:$PATH RUSTC=$TOOLS/arm64/bin/rustc CARGO_TARGET_DIR=$ROOT/target/arm64 "$@"; }
+
 # build_command [PROFILE]
 build_command() {
     (cd "$ROOT" && cargo build --profile "${1:-release}" --locked -p presto-sketch)

@@ -25,4 +25,4 @@ def test_the_commands_package_builds_a_static_helper():
     ],
 )
 def test_cargo_packs_what_a_crate_needs(package, files):
-    assert files <= {*run("cargo", "package", "--list", "--allow-dirty", "--offline", "-p", package, cwd=ROOT).split()}
+    assert files <= {*run("cargo", "package", "--list", "--allow-dirty", "--locked", "-p", package, cwd=ROOT).split()}
