@@ -205,6 +205,7 @@ def test_a_mistake_in_the_file_is_given_with_its_line(db, tmp_path, table, line,
     [
         "code,name\n31,Netherlands\n",
         "Countries\n\ncode;name\r\n31;Netherlands\r\n",
+        "code,name,\n31,Netherlands,\n",
         "code\tname\n31\tNetherlands\n",
         '{"code": 31, "name": "Netherlands"}\n',
     ],

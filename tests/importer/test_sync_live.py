@@ -87,6 +87,7 @@ def test_init_and_the_first_night(cluster, lake, start_engine, db, tmp_path):
         assert [(it["rows_added"], it["warnings"]) for it in sync(tmp_path / "s.toml")] == [(added, [])] * 5
     [[count]] = trino.rows(f"SELECT cardinality(approx_set(partkey)) {lines}")
     assert db.rows("SELECT toTypeName(ds), prestoHLLCardinality(u) FROM by_text") == [["Date32", count]]
+    assert [row[0] for row in db.rows("DESCRIBE by_text") if row[4] == "varbinary"] == ["blob"]
     assert db.rows("SELECT dt, prestoHLLCardinality(users) FROM by_parts") == [["2024-03-09", count]]
     assert db.value("SELECT prestoHLLCardinality(by_page['cart'][1]) FROM nested") == count
 

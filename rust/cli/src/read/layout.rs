@@ -134,6 +134,8 @@ impl Layout {
         };
         let first = &rows[0];
         let names = names_in(first);
+        // A spreadsheet may end each line with separators.
+        let named = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         match hints.names_of(first.len(), partitions) {
             Some(given) if !repeats_columns(first, hints, partitions) => {
                 Ok(Self { dialect, names: given, rows_to_skip: 0, quotes_all: false })
@@ -145,7 +147,7 @@ impl Layout {
                     first.len()
                 )
             }
-            None if dialect.separator == HIVE || !names.iter().all(|name| is_word(name)) => {
+            None if dialect.separator == HIVE || !names[..named].iter().all(|name| is_word(name)) => {
                 bail!(
                     "its first row, {names:.12?}, does not look like a header; name its fields with --columns"
                 )
