@@ -183,7 +183,7 @@ mod tests {
 
     #[test]
     fn each_data_file_comes_once_with_its_partitions() {
-        let there = ["t/dt=2/b", "t/dt=a%2Fb/c", "t/dt=1/a", "t/_SUCCESS", "t/dt=1/.a.crc", "t/_temporary/x"];
+        let there = ["t/dt=2/b", "t/dt=a%2Fb/c", "t/dt=1/a", "t/_SUCCESS", "t/dt=1/.a.crc"];
         let expected = [r#"a [("dt", Some("1"))]"#, r#"b [("dt", Some("2"))]"#, r#"c [("dt", Some("a/b"))]"#];
         assert_eq!(found(&there, &["t", "t/dt=2/../dt=1"]).unwrap(), expected);
         let there = ["x=1/t/k=__HIVE_DEFAULT_PARTITION__/a"];
@@ -213,6 +213,7 @@ mod tests {
         for (there, cause) in [
             ("t/u/_delta_log/0", "Delta"),
             ("t/_SUCCESS", "no data files"),
+            ("t/_temporary/x", "--ignore-temporary"),
             ("u/a", "cannot read"),
             ("t/k=%FF/a", "not UTF-8"),
             ("t/k=1/K=2/a", "different values"),
