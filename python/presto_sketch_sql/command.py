@@ -44,7 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     where.add_argument("--url", type=address, help="ClickHouse's HTTP address")
     where.add_argument("--route", choices=ROUTES, help="with no --url: the kind of server to write for")
     compare = commands.add_parser("compare", help="run the queries on both sides, and compare the answers")
-    compare.add_argument("folder", type=Path, help="a folder of .sql files, or one file")
+    compare.add_argument("files", nargs="+", type=Path, metavar="FILE", help="or a folder")
     compare.add_argument("--url", type=address, help="ClickHouse's HTTP address; default: http://localhost:8123")
     compare.add_argument("--tolerance", type=_checked(_share), default=0, help="for values from digests, such as 0.02")
     compare.add_argument("--allow-empty", action="store_true", help="pass a query whose answers are both empty or NULL")
@@ -134,7 +134,7 @@ def main() -> int:
         translator = _translator(options, engine)
         if engine and options.command == "compare":
             return comparing.run(
-                options.folder, translator, engine, options.tolerance, options.allow_empty, options.json
+                options.files, translator, engine, options.tolerance, options.allow_empty, options.json
             )
         if options.out:
             return translating.to_folder(options.files, translator, options.out)

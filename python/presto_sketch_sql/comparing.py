@@ -63,10 +63,12 @@ def compared(statement: Statement, translator: Translator, engine: Engine, toler
     return result
 
 
-def run(path: Path, translator: Translator, engine: Engine, tolerance: float, allows_empty: bool, as_json: bool) -> int:
-    statements = [it for found in files.find([path]) for it in files.read(*found).statements]
+def run(
+    paths: list[Path], translator: Translator, engine: Engine, tolerance: float, allows_empty: bool, as_json: bool
+) -> int:
+    statements = [it for found in files.find(paths) for it in files.read(*found).statements]
     if not statements:
-        raise ValueError(f"{path} has no .sql file with a query")
+        raise ValueError(f"{', '.join(map(str, paths))} has no .sql file with a query")
     name, width = engine.name.title(), max(len(it.place) for it in statements)
     if not as_json:
         print(f"{'Query':{width}}  {'Equal':>9}  {'Different':>9}  {name:>9}  ClickHouse")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from .clickhouse import Client
 from .datatypes import BIGINT, HELD_AS, MAX_DIGITS, SKETCHES, UNKNOWN, VARBINARY, VARCHAR, Type, decimal
 from .target import Column, Table, Target
-from .text import quoted
+from .text import identifier, quoted
 from .zones import NAMES_OF_UTC
 
 SAME = ("tinyint", "smallint", "integer", "bigint", "real", "double", "boolean", "varchar", "date", "uuid")
@@ -19,6 +19,7 @@ READINGS = {HELD_AS[name]: (Type(name), "{}") for name in SAME} | {
     "UInt64": (BIGINT, "accurateCast({}, 'Nullable(Int64)')"),
     "Date": (Type("date"), "toDate32({})"),
 }
+READ_OTHER_TABLES = ("View", "MaterializedView", "Merge", "Buffer")
 
 
 class Server:
@@ -61,15 +62,26 @@ class Server:
             return None
         own_database, own_name, engine, definition = found[0]
         rows = self.client.texts(f"""SELECT name, type, comment FROM system.columns
-            WHERE database = {quoted(own_database)} AND table = {quoted(own_name)} AND name != '_load'
-            ORDER BY position""")
+            WHERE database = {quoted(own_database)} AND table = {quoted(own_name)} ORDER BY position""")
+        counts_rows = any(row[0] == "_load" and "sumMap" in row[1] for row in rows)
+        rows = [row for row in rows if row[0] != "_load"]
+        merges = any("AggregateFunction(" in row[1] for row in rows)
         is_roll_up = "AggregatingMergeTree" in engine
         if engine == "Distributed":
             shard_database, shard_name = re.findall(r"'((?:[^'\\]|\\.)*)'", definition)[1:3]
             is_itself = (shard_database or own_database, shard_name) == (own_database, own_name)
             shard = None if is_itself else self.find_table(shard_database, shard_name)
-            is_roll_up = shard.is_roll_up if shard else any("AggregateFunction(" in row[1] for row in rows)
-        return Table(database and own_database, own_name, [self._column(*row) for row in rows], is_roll_up)
+            is_roll_up = shard.is_roll_up if shard else merges
+        table = Table(
+            database and own_database, own_name, [self._column(*row) for row in rows], is_roll_up, counts_rows
+        )
+        if merges and engine in READ_OTHER_TABLES:
+            return replace(table, problem="it shows a roll-up's rows before they are merged; query the roll-up itself")
+        return replace(table, has_array_join=engine == "View" and self._has_array_join(own_database, own_name))
+
+    def _has_array_join(self, database: str, view: str) -> bool:
+        plan = f"EXPLAIN actions = 1 SELECT count() FROM {identifier(database)}.{identifier(view)}"
+        return any("ARRAY JOIN" in line for line, *_ in self.client.texts(plan))
 
     def _column(self, name: str, held_as: str, comment: str) -> Column:
         wrapper = re.fullmatch(r"(Simple)?AggregateFunction\((?:\d+, )?(\w+(?:\(.*?\))?), (.*)\)", held_as, re.DOTALL)

@@ -37,6 +37,11 @@ class Table:
     # None if there is no server to ask.
     columns: list[Column] | None
     is_roll_up: bool = False
+    # Whether its hidden column tells how many of the source's rows each row stands for.
+    counts_rows: bool = False
+    has_array_join: bool = False
+    # Why no query may read it, if so.
+    problem: str = ""
 
 
 @dataclass(frozen=True)

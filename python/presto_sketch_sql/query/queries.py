@@ -93,7 +93,8 @@ class Queries:
     ) -> Draft:
         later = [node for it in (*select.items, *select.windows, *query.order) for node in it.walk()]
         is_grouped = bool(select.group or select.having) or any(map(is_aggregate, later))
-        sources = self._sources(query, merges_further and (is_grouped or passes_measures))
+        drops_repeats = is_grouped or select.is_distinct and not any(map(is_of_many_rows, later))
+        sources = self._sources(query, merges_further and (drops_repeats or passes_measures))
         items, scope = _expanded(select.items, sources.scope)
         rows = replace(self._expressions(scope), windows=dict(zip(select.window_names, select.windows, strict=True)))
         lines, after = list(sources.lines), rows

@@ -1,4 +1,4 @@
-"""A roll-up may have several rows for a key, and holds states and not bytes. Trino's table has one row for each key."""
+"""A roll-up may have several rows for a key, and holds states and not bytes. Some queries need one row for each key."""
 
 from dataclasses import replace
 
@@ -8,6 +8,13 @@ from ..syntax import tree
 from ..table.sketches import on_route
 from ..target import Column
 from .scope import Field, Scope
+
+IGNORE_REPEATS = ("min", "max", "bool_and", "bool_or", "every", "approx_distinct", "approx_set")
+# Stops at a key that had several rows in the source. The load 0 is that of other writers.
+GUARD = (
+    "throwIf(sum(arraySum((_id, _rows) -> _rows * (_id != 0), _stored._load.1, _stored._load.2)) > 1, "
+    "'this query needs the rows that the roll-up has merged into one key; import the table with no key')"
+)
 
 
 class NeedsOneRowForEachKey(Exception):
@@ -37,6 +44,8 @@ def for_aggregate(node: tree.Call, scope: Scope) -> tuple[Scope, bool]:
         return scope, False
     found = measure_in(node.arguments[0] if len(node.arguments) == 1 and not node.is_distinct else None, scope)
     if not found or not (measure := found.measure):
+        if node.is_distinct or node.name in IGNORE_REPEATS:
+            return scope, False
         raise NeedsOneRowForEachKey
     is_union = node.name in ("merge", "merge_set_digest") and (measure.is_state or "Union" in (measure.merged_by or ""))
     # The table's min and max of floats do not treat NaN as Trino's do.
@@ -45,13 +54,21 @@ def for_aggregate(node: tree.Call, scope: Scope) -> tuple[Scope, bool]:
     return showing(found, scope), measure.is_state
 
 
-def merged(column: Column, of: Type, route: str) -> str:
-    """The aggregate that gives one key's value."""
+def merged(column: Column, of: Type, route: str) -> tuple[str, str]:
+    """The aggregate that gives one key's value, and its name."""
     name = on_route(f"presto{SKETCHES[of.name]}UnionMerge", route) if column.is_state else column.merged_by
-    return f"{name}(_stored.{text.identifier(column.name)}) AS {text.identifier(column.name)}"
+    return f"{name}(_stored.{text.identifier(column.name)})", text.identifier(column.name)
 
 
-def by_key(table: str, columns: list[Column], measures: list[str]) -> str:
+def by_key(table: str, columns: list[Column], measures: list[tuple[str, str]], counts_rows: bool) -> str:
+    """One row for each key, which is the source's own row unless that had several."""
     keys = [text.identifier(it.name) for it in columns if it.is_key]
-    grouping = f"\nGROUP BY {', '.join(keys)}" if keys else "\nHAVING count() > 0"
-    return text.subquery(f"SELECT {', '.join(keys + measures) or 1}\nFROM {table} AS _stored{grouping}")
+    conditions = ["count() > 0"] * (not keys)
+    if counts_rows:
+        conditions.append(f"NOT {GUARD}")
+        # ClickHouse may test a later condition on a measure first, and so drop the row that would have stopped it.
+        measures = [(f"({sql}, {GUARD}).1", name) for sql, name in measures]
+    items = keys + [f"{sql} AS {name}" for sql, name in measures]
+    lines = [f"SELECT {', '.join(items) or 1}", f"FROM {table} AS _stored"]
+    lines += [f"GROUP BY {', '.join(keys)}"] * bool(keys) + [f"HAVING {' AND '.join(conditions)}"] * bool(conditions)
+    return text.subquery("\n".join(lines))

@@ -117,7 +117,10 @@ class Sources:
             table = tables.find(of, self.context)
             if not table.database and table.name in self.context.query_names:
                 raise Refusal(f"the table {table.name}", "a WITH query has its name too", of.start)
+            if table.problem:
+                raise Refusal(f"the table {table.name}", table.problem, of.start)
             self.context.table_names.add(table.name)
+            self.context.has_array_join |= table.has_array_join
             alias = self._alias(theirs, [it.name for it in table.columns or []], "" if table.database else table.name)
             sql, scope = self._table(table, theirs, alias)
         if source.columns:
@@ -155,7 +158,7 @@ class Sources:
                 measures.append(roll_ups.merged(column, of, route))
             fields.append(Field(theirs, name, value, problem, column if is_measure and self.merges_further else None))
         if table.is_roll_up and not any(it.measure for it in fields):
-            sql = roll_ups.by_key(sql, table.columns, measures)
+            sql = roll_ups.by_key(sql, table.columns, measures, table.counts_rows)
         return sql, Scope(fields)
 
     def _join(self, join: tree.Join, is_optional: bool) -> None:

@@ -77,7 +77,9 @@ fn kind_of(name: &str) -> Option<Kind> {
     let is_its = |it: &&Entry| {
         name.starts_with(&it.name) || it.alias().is_some_and(|alias| alias.eq_ignore_ascii_case(name))
     };
-    ENTRIES.iter().find(is_its).filter(|_| !name.starts_with(PART)).map(|it| it.kind)
+    let entry = ENTRIES.iter().find(is_its).filter(|_| !name.starts_with(PART))?;
+    // A function that has only Presto's name serves several kinds, so it goes with the kind that is always there.
+    Some(if entry.alias() == Some(&entry.name) { Kind::Hll } else { entry.kind })
 }
 
 /// Every function, for a server with the helper.

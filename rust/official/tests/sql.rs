@@ -25,6 +25,7 @@ fn a_script_has_the_parts_that_it_calls_and_no_bias_table() {
         {
             assert!(names.contains(start.split('(').next().unwrap()), "{start:.40}");
         }
+        assert_eq!(names.contains("jaccard_index"), kind == Kind::Hll);
         assert_eq!(names.contains("trinoTDigestBy"), kind == Kind::TDigest);
         assert_eq!(names.contains("KHYPERLOGLOG_AGG"), kind == Kind::Khll);
         assert_eq!(names.contains("prestoKHLLBounded"), kind == Kind::Khll);

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import in_process  # noqa: F401
-from cli import TRANSLATOR, presto_sketch_sql
+from cli import TRANSLATOR, load, presto_sketch_sql
 from documents import code_blocks
 from engines import PATCHED, fresh_database
 from harness import TOOLS
@@ -296,6 +296,44 @@ def test_a_subquery_passes_a_roll_ups_rows_on_only_if_they_are_merged_further(st
     ]:
         ours = translated(sql, db)
         assert (db.rows(ours), "_stored" in ours) == ([answer], groups_first), sql
+
+
+@pytest.mark.parametrize("version", [PATCHED, NEWEST])
+def test_a_roll_up_of_repeated_keys_answers_as_its_source_or_stops(start_engine, version, tmp_path):
+    db = fresh_database(start_engine(version))
+    (tmp_path / "f.csv").write_text("k,n,top,s\n1,150,1,020c0000\n1,150,2,020c0000\n2,7,3,020c0000\n")
+    load(db, tmp_path / "f.csv", "--key", "k", "--sum", "n", "--max", "top", "--hll", "s", table="daily")
+    for sql, answer in [
+        ("SELECT cardinality(CAST(s AS HyperLogLog)) FROM daily WHERE k = 2", [[0]]),
+        ("SELECT sum(n), max(top), max(k), count(DISTINCT k), approx_distinct(k) FROM daily", [[307, 3, 2, 2, 2]]),
+        ("SELECT DISTINCT k FROM daily ORDER BY k", [[1], [2]]),
+        ("SELECT count(*), max(n) FROM daily WHERE k = 2", [[1, 7]]),
+    ]:
+        assert db.rows(translated(sql, db)) == answer, sql
+    for sql in ["count(*) FROM daily", "max(n) FROM daily", "k FROM daily WHERE n < 200", "DISTINCT n FROM daily"]:
+        with pytest.raises(QueryError, match="the roll-up has merged into one key"):
+            db.raw(translated(f"SELECT {sql}", db))
+
+    db.raw("CREATE VIEW raw AS SELECT * FROM daily")
+    db.raw("CREATE TABLE several AS daily ENGINE = Merge(currentDatabase(), '^daily$')")
+    for name in ["raw", "several"]:
+        with pytest.raises(Refusal, match="before they are merged"):
+            translated(f"SELECT count(*) FROM {name}", db)
+    for select in [
+        "k, n, top FROM daily WHERE k = 2",
+        "k, sum(n) AS n, max(top) AS top FROM daily WHERE k = 2 GROUP BY k",
+    ]:
+        db.raw(translated(f"CREATE OR REPLACE VIEW v AS SELECT {select}", db))
+        assert db.rows(translated("SELECT count(*), max(n), max(top) FROM v", db)) == [[1, 7, 3]]
+
+
+def test_a_view_that_repeats_rows_gets_no_key(start_engine):
+    db = fresh_database(start_engine(NEWEST))
+    db.raw("CREATE TABLE t ENGINE = Memory AS SELECT toInt64(number) AS x, range(number) AS a FROM numbers(4)")
+    for name, rest in [("plain", ""), ("joined", "ARRAY JOIN a"), ("called", "WHERE arrayJoin(a) < 9")]:
+        db.raw(f"CREATE VIEW {name} AS SELECT x FROM t {rest}")
+        sql = translated(f"SELECT value_at_quantile(qdigest_agg(x), 0) FROM {name}", db)
+        assert (db.value(sql), "By(" in sql) == ((1, False) if rest else (0, True))
 
 
 @pytest.mark.parametrize("engine", [(PATCHED,), (NEWEST,), (NEWEST, False)])
