@@ -155,5 +155,5 @@ def test_memory_stays_flat(server):
 
 def test_newer_sql_is_refused(server):
     nothing = "CAST([], 'Array(Nullable(String))')"
-    with pytest.raises(QueryError, match="speak protocol 6, and this helper only up to 5"):
-        server.raw(f"SELECT presto_sketches_helper(6, 'version', {nothing}, {nothing})")
+    with pytest.raises(QueryError, match="speak protocol 7, and this helper only up to 6"):
+        server.raw(f"SELECT presto_sketches_helper(7, 'version', {nothing}, {nothing})")
