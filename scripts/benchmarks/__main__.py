@@ -108,7 +108,8 @@ else:
             for part in (it for it in chosen if it in WITH_EACH_KERNEL or kernel == available[-1]):
                 report.kernel = kernel if part in WITH_EACH_KERNEL else ""
                 PARTS[part](report, server)
-    if options.charts and report.speedups:
-        charts.speed(report.speedups, ROOT / "docs/speed.svg")
-    if options.charts and report.grids:
-        charts.heat_map(report.grids, ROOT / "docs/sweep.svg")
+                # At once, so that a later part that fails does not cost them.
+                if options.charts and part in ("unions", "builds"):
+                    charts.speed(report.speedups, ROOT / "docs/speed.svg")
+                if options.charts and part == "sweep":
+                    charts.heat_map(report.grids, ROOT / "docs/sweep.svg")
