@@ -20,7 +20,7 @@ def speed(speedups: list[tuple[str, float, float]], path: Path) -> None:
         places, widths = [row + shift for row in rows], [ratio - 1 for ratio in ratios]
         axes.barh(places, widths, height=0.4, left=1, color=colour, label=f"on ClickHouse {version}")
         for place, ratio in zip(places, ratios, strict=True):
-            axes.text(1.05 * max(ratio, 1), place, f"{ratio:.3g}x", va="center", size=8)
+            axes.text(1.05 * max(ratio, 1), place, f"{float(f'{ratio:.2g}'):g}x", va="center", size=8)
     axes.set_yticks(rows, [label.replace("`", "") for label in labels])
     axes.set(xscale="log", xlabel="times the peer's speed", xlim=(0.8 * min(1, *own, *newest), 2 * max(own)))
     axes.xaxis.set_major_formatter("{x:g}")
