@@ -145,20 +145,8 @@ def ten_nights(report: Report, server: Server, stock: Server) -> None:
     for night in range(10):
         rows = f"SELECT number % 100 AS k, prestoKHLL(number, 1) AS s FROM numbers({night * 10**6}, 1000000) GROUP BY k"
         folder = export(server, f"nights/dt=2024-03-1{night}/f", rows).parents[1]
-        command = [
-            str(TOOL),
-            "import",
-            str(folder),
-            "--url",
-            stock.url,
-            "--table",
-            "nights",
-            "--khll",
-            "s",
-            "--key",
-            "k",
-        ]
-        subprocess.run(command, check=True, capture_output=True)
+        options = ["--url", stock.url, "--table", "nights", "--khll", "s", "--key", "k", "--append"]
+        subprocess.run([str(TOOL), "import", str(folder), *options], check=True, capture_output=True)
         sizes.append(stock.value("SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = 'nights'"))
     report.memory("official: a KHyperLogLog roll-up after ten nights", sizes[-1], "after one", sizes[0], 1.1)
 
