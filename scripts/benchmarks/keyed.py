@@ -3,6 +3,7 @@
 from benchmarks.data import table
 from benchmarks.engines import beside, new_folder, newest
 from benchmarks.official import copy, repeated
+from benchmarks.percentiles import check_median
 from benchmarks.queries import UNION, UNIQ_MERGE
 from benchmarks.report import Report, check, race, run_once
 from harness.clickhouse import HELPER, Server, install_functions, official
@@ -55,7 +56,11 @@ def held(report: Report, server: Server, stock: Server) -> None:
         ours, theirs = race(stock, keyed, plain, rounds=3)
         repeated(stock, f"{name}_disk", 10 * copies)
         tenfold = run_once(stock, keyed)
-        check(ours.answer == theirs.answer == tenfold.answer, f"the key changes the answer for {work}")
+        if name == "khlls":
+            check(ours.answer == theirs.answer == tenfold.answer, f"the key changes the answer for {work}")
+        else:
+            # A t-digest depends on the order of merging. `rank_errors` measures by how much.
+            check_median(ours, theirs, tenfold)
         report.within(f"official, by key: {work}", ours.seconds, "with no key", theirs.seconds, 1)
         report.memory(
             f"official, by key: {work}",
