@@ -30,7 +30,7 @@ SELECT prestoHLLCardinality(p) FROM digests; -- { serverError * 'not a HyperLogL
 SELECT prestoKHLLUnion(t) FROM digests; -- { serverError * 'not a KHyperLogLog but a t-digest' }
 SELECT prestoTDigestRank(q, 1) FROM digests; -- { serverError * 'not a t-digest but a q-digest' }
 SELECT prestoQDigestUnionOf([prestoSetDigest(1)]); -- { serverError * 'not a q-digest but a SetDigest' }
-SELECT prestoTDigestQuantile(base64Encode(t), 1) FROM digests; -- { serverError * 'base64Decode decodes it' }
+SELECT prestoTDigestQuantile('AAAAAAAAAPA/AAAAAAAA8D8AAAAAAABZQAAAAAAAAPA/AQAAAAAAAAAAAPA/AAAAAAAA8D8=', 1); -- { serverError * 'base64Decode decodes it' }
 SELECT prestoTDigestQuantile(p, 50) FROM digests; -- { serverError * 'between 0 and 1, not 50' }
 SELECT prestoTDigestQuantiles(p, [0.5, NULL]) FROM digests; -- { serverError * 'NULL is not a value' }
 SELECT prestoTDigestQuantiles(p, 0.5) FROM digests; -- { serverError * 'expected an array of numbers' }

@@ -49,8 +49,8 @@ def test_far_less_memory_than_the_input(db):
     limited = db.using(max_memory_usage=60_000_000, max_threads=1)
     copies = "(SELECT concat((SELECT p FROM t), left('', number)) AS p FROM numbers(2000))"
     assert limited.raw(f"SELECT prestoKHLLUnionBy(p, 0) FROM {copies}", max_block_size=100) == db.raw("SELECT p FROM t")
-    median = limited.value("SELECT prestoTDigestQuantile(prestoTDigestBy(number, 0), 0.5) FROM numbers(1000000)")
-    assert abs(median - 500_000) < 5000
-    for unkeyed in [f"prestoKHLLUnion(p) FROM {copies}", "prestoTDigest(number) FROM numbers(1000000)"]:
+    median = limited.value("SELECT prestoTDigestQuantile(prestoTDigestBy(number, 0), 0.5) FROM numbers(2000000)")
+    assert abs(median - 1_000_000) < 10_000
+    for unkeyed in [f"prestoKHLLUnion(p) FROM {copies}", "prestoTDigest(number) FROM numbers(2000000)"]:
         with pytest.raises(QueryError, match="MEMORY_LIMIT_EXCEEDED"):
             limited.raw(f"SELECT {unkeyed}", max_block_size=100)
