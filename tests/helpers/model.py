@@ -394,7 +394,9 @@ class Model:
         moment, kills_server = self.random.choice(["sending", "sent", "answering"]), self.random.random() < 0.3
         self.cut_off(flags, marker, count, moment, kills_server and self.crash)
         now = self.stored()
-        assert all(n == 1 and ((day, id) in before or id in after[day].held) for (day, id), n in now.items())
+        assert all((day, id) in before or id in after[day].held for day, id in now)
+        # A server that is killed just after a swap may bring the old parts back, until the next run.
+        assert max(now.values(), default=1) == 1 or kills_server and marker == b"PARTITION ID"
         assert "--replace" in flags or before.keys() <= now.keys()
         self.load(flags, was_cut_off=True)
 
