@@ -62,7 +62,7 @@ struct Comparer<'a> {
 }
 
 pub(super) fn by_table_day(situation: &Situation<'_>) -> Result<BTreeMap<String, Change>, Early> {
-    let Situation { facts, policy, days, .. } = situation;
+    let Situation { facts, policy, days, records } = situation;
     let mut comparer =
         Comparer { situation, stuck: stuck_files(situation), unknown_versions: BTreeSet::new() };
     let mut changes = BTreeMap::<String, Change>::new();
@@ -80,6 +80,12 @@ pub(super) fn by_table_day(situation: &Situation<'_>) -> Result<BTreeMap<String,
         days.push(day.to_owned());
         change.uncovered.extend(uncovered);
         change.unfinished.extend(pending(&lists.recorded));
+    }
+    // Rule 2: a replace that was cut off may have put in the rows of files that are not recorded yet.
+    for (name, day) in records.ledger.days.iter() {
+        for path in day.incoming.iter().filter(|path| !facts.listing.covers(path)) {
+            changes.entry(name.clone()).or_default().uncovered.insert(path.clone());
+        }
     }
     if comparer.unknown_versions.is_empty() {
         Ok(changes)

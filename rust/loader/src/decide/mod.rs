@@ -232,6 +232,7 @@ impl Situation<'_> {
             schema.may_skip_scan && schema.columns.values().all(|columns| columns.is_superset(&schema.key))
         };
         is_first
+            && facts.scans.is_empty()
             && policy.days.is_none()
             && policy.unattended.is_none()
             && !policy.is_dry_run

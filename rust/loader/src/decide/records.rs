@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::day::table_day;
 use crate::facts::{Arrival, Days, Facts, HiddenColumn, Merges, TableRows};
-use crate::ledger::{Day, DayStatus, FileDay, Header, Ledger, LoadStatus};
+use crate::ledger::{Day, DayStatus, File, FileDay, Header, Ledger, LoadStatus};
 use crate::policy::Policy;
 
 pub struct Records {
@@ -40,6 +40,7 @@ impl Records {
         } else if facts.is_copy {
             records.forget_days_that_were_not_copied();
         }
+        records.forget_days_that_files_never_had(facts);
         records
     }
 
@@ -107,17 +108,21 @@ impl Records {
     fn has_no_loaded_rows(&self, policy: &Policy) -> bool {
         let may_have_some = |(name, day): (&String, &Day)| {
             let has_unmarked = self.rows.of(name).unmarked > 0;
-            day.status == DayStatus::Replacing || has_unmarked && (day.is_adopted || !policy.append)
+            let is_between_versions = day.status == DayStatus::Replacing && !day.spares_rows;
+            is_between_versions || has_unmarked && (day.is_adopted || !policy.append)
         };
         self.rows.runs().is_empty() && !self.ledger.days.iter().any(may_have_some)
     }
 
-    /// What a run set out to load is still to be loaded.
+    /// What a run set out to load or to replace is still to be done.
     fn start_over(&mut self) {
         self.is_emptied = true;
-        self.ledger.days.retain(|_, _| false);
-        self.ledger.forget_shares(|_, _, record| record != FileDay::Pending);
-        self.ledger.files.retain(|_, file| file.is_pending());
+        self.ledger.days.retain(|_, day| day.status == DayStatus::Replacing);
+        let replacing: BTreeSet<String> = self.ledger.days.keys().cloned().collect();
+        self.ledger.forget_shares(|_, day, record| {
+            record != FileDay::Pending && !replacing.contains(table_day(day))
+        });
+        self.ledger.files.retain(|_, file| file.is_pending() || !file.days.is_empty());
         if let Some(header) = &mut self.ledger.header {
             header.last_columns = None;
         }
@@ -141,6 +146,18 @@ impl Records {
         self.ledger.days.retain(|name, _| !short.contains(name));
         self.ledger.forget_shares(|_, day, _| short.contains(table_day(day)));
         self.unsettle();
+    }
+
+    /// A first load takes a file's day from its folders, before it has seen whether the file has any rows.
+    fn forget_days_that_files_never_had(&mut self, facts: &Facts) {
+        self.ledger.forget_shares(|path, day, record| {
+            let is_as_begun = |file: &File| {
+                file.version == facts.listing.files[path].version && file.flags == facts.listing.flags
+            };
+            record == FileDay::Pending
+                && facts.scans.get(path).is_some_and(|contents| !contents.days.contains_key(day))
+                && facts.ledger.files.get(path).is_some_and(is_as_begun)
+        });
     }
 
     /// With other day columns, what the ledger says of days and files is void.

@@ -70,7 +70,8 @@ pub(super) fn rule<'a>(situation: &Situation<'_>, cases: &'a [Case]) -> Vec<Ruli
         let standing = &case.standing;
         case.is_in_range && (standing.has_record && standing.held > 0 || standing.is_incomplete())
     };
-    let loaded = rulings.iter().filter(|ruling| is_loaded(ruling.case)).count();
+    // A run's first write forgets those days, so counting them would make its rerun stop where it did not.
+    let loaded = rulings.iter().filter(|it| is_loaded(it.case) && it.verdict != Verdict::Forget).count();
     let deleted =
         rulings.iter_mut().filter(|ruling| ruling.verdict == Verdict::Delete && is_loaded(ruling.case));
     let deleted: Vec<&mut Ruling<'_>> = deleted.collect();

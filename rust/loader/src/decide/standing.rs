@@ -51,7 +51,9 @@ impl Standing {
             facts.table.hidden_column == HiddenColumn::Present || facts.table.merges == Merges::Keep;
         // With no hidden column a merge hides that rows are gone, unless all are.
         let gone = if is_counted || loaded == 0 { record.rows.saturating_sub(loaded) } else { 0 };
-        let missing = if record.status == DayStatus::Replacing { 0 } else { gone };
+        // The rows of an unfinished load are counted, but not yet recorded, and would hide as many that are gone.
+        let known_to_be_gone = if is_pending { record.missing } else { 0 };
+        let missing = if record.status == DayStatus::Replacing { 0 } else { gone.max(known_to_be_gone) };
 
         let has_every_load = loaded > 0 && gone == 0;
         // This may only keep a day from stopping. It is too weak to let deleted rows be loaded again beside them.

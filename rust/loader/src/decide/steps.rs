@@ -139,6 +139,11 @@ impl<'a> Planner<'a> {
             if gets_rows && case.standing.unmarked == Unmarked::Others {
                 self.ledger.days.edit(&case.day).others = rows.unmarked;
             }
+            if gets_rows
+                && self.ledger.days.get(&case.day).is_some_and(|it| it.missing != case.standing.missing)
+            {
+                self.ledger.days.edit(&case.day).missing = case.standing.missing;
+            }
         }
     }
 
@@ -308,9 +313,16 @@ impl<'a> Planner<'a> {
         self.steps
             .push(Step::Stage(Wanted::shares(rulings.iter().flat_map(|it| it.case.change.shares.keys()))));
 
+        let spares_rows = self.rulings.iter().any(|Ruling { case, .. }| {
+            let is_uncounted = facts.rows.window.is_some() && !case.is_in_range;
+            let rows = if is_uncounted { case.standing.recorded } else { case.standing.held };
+            rows > 0 && !swaps.contains_key(&case.day)
+        });
         for Ruling { case, .. } in &rulings {
             let day = self.ledger.days.edit(&case.day);
             day.status = DayStatus::Replacing;
+            day.incoming.extend(case.change.paths().cloned());
+            day.spares_rows = spares_rows;
             day.is_adopted |= case.standing.unmarked.may_be_ours();
             if case.standing.unmarked == Unmarked::Others {
                 day.others = records.rows.of(&case.day).unmarked;

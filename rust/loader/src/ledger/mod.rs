@@ -130,6 +130,12 @@ pub struct Day {
     pub rows: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub status: DayStatus,
+    /// While it is being replaced: the files whose rows it may have been given.
+    #[serde(skip_serializing_if = "is_default")]
+    pub incoming: BTreeSet<String>,
+    /// While it is being replaced: whether the table had rows that were to stay.
+    #[serde(skip_serializing_if = "is_default")]
+    pub spares_rows: bool,
     /// Whether its unmarked rows count as loaded.
     #[serde(skip_serializing_if = "is_default")]
     pub is_adopted: bool,
@@ -139,6 +145,9 @@ pub struct Day {
     /// How many rows other writers had in it, when a run last wrote to it.
     #[serde(skip_serializing_if = "is_default")]
     pub others: u64,
+    /// How many of its rows had been removed, when a run last set out to add some.
+    #[serde(skip_serializing_if = "is_default")]
+    pub missing: u64,
     /// Whether `sync` has said that it keeps this day, which the source has lost.
     #[serde(skip_serializing_if = "is_default")]
     pub is_named_as_kept: bool,

@@ -28,8 +28,10 @@ pub struct Past {
     /// Those of them that no run has since had the right to forget.
     pub must_stay_out: BTreeSet<Row>,
     pub has_dropped_country: bool,
-    /// Whether a late INSERT may have left rows that no run loaded.
-    pub has_late_rows: bool,
+    /// The rows that late INSERTs have brought.
+    pub late_rows: BTreeSet<Row>,
+    /// The days of forced runs that were cut off. Their `--force` holds for the run that finishes them.
+    pub forced_days: BTreeSet<u32>,
     /// The files that a run has loaded, or has found to be loaded.
     pub imported: BTreeSet<String>,
 }
@@ -92,7 +94,7 @@ impl Run<'_> {
         let named_days: BTreeSet<u32> = source.rows(after).iter().map(|row| row.day).collect();
         let was_late = |row: &Row| {
             outcome.receipt.warnings.iter().any(|it| it.contains("arrived late"))
-                && !past.deleted.contains(row)
+                && past.late_rows.contains(row)
         };
         for row in self.gone().filter(|row| !was_late(row)) {
             require(policy.replace && past.is_day_stated, 1, || {
@@ -119,7 +121,9 @@ impl Run<'_> {
             require(is_in_range(command, row.day), 4, || {
                 format!("another writer's {row:?} went, outside --days")
             })?;
-            require(policy.force, 5, || format!("another writer's {row:?} went with no --force"))?;
+            require(policy.force || past.forced_days.contains(&row.day), 5, || {
+                format!("another writer's {row:?} went with no --force")
+            })?;
         }
         Ok(())
     }
@@ -129,7 +133,8 @@ impl Run<'_> {
         let named = self.command.source.rows(self.after);
         let mut rows = self.outcome.before.ours().into_iter().filter(|row| row.day == day);
         rows.all(|row| {
-            named.contains(&row) || self.past.has_late_rows && !self.after.source_rows().contains(&row)
+            named.contains(&row)
+                || self.past.late_rows.contains(&row) && !self.after.source_rows().contains(&row)
         })
     }
 
@@ -155,7 +160,8 @@ impl Run<'_> {
             let has_country = after.stored().iter().any(|it| it.row == *row && it.has_country);
             let had_country = before.stored().iter().all(|it| it.has_country)
                 && had_loaded_rows
-                && !past.has_dropped_country;
+                && !past.has_dropped_country
+                && past.forced_days.is_empty();
             require(has_country || !had_country, 5, || format!("{row:?} came with no country"))?;
             let was_loaded = old.iter().any(|it| it.day == row.day);
             let is_first_sight = !was_loaded && live_days.contains(&row.day) && !command.policy.append;

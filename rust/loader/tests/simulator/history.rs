@@ -8,7 +8,7 @@ use presto_sketch_loader::range::DayRange;
 use presto_sketch_loader::stop::{Cause, Remedy, Stop};
 
 use crate::checks::{Checked, Past, Run, by_day, require};
-use crate::state::{Command, File, Layout, Named, Row, Shape, State, Stored, date, day_name};
+use crate::state::{Command, File, Late, Layout, Named, Row, Shape, State, Stored, date, day_name};
 use crate::world::{self, Crash, Fate, Lie, Meanwhile, Outcome};
 
 const EVENTS: usize = 14;
@@ -271,8 +271,12 @@ impl History {
     fn deliver_late_writes(&mut self) {
         if !self.state.late.is_empty() {
             self.log.push("late writes arrive".to_owned());
+            for late in &self.state.late {
+                if let Late::Insert(rows) = late {
+                    self.past.late_rows.extend(rows.iter().map(|stored| stored.row));
+                }
+            }
             self.state.deliver_late_writes();
-            self.past.has_late_rows = true;
             self.is_calm &= !self.state.shape.is_roll_up;
             self.is_torn = true;
         }
@@ -369,8 +373,11 @@ impl History {
         }
         if outcome.error.is_some() {
             self.is_torn = true;
+            let is_forced = |day: &u32| command.policy.force && crate::checks::is_in_range(command, *day);
+            self.past.forced_days.extend((0..=self.newest_day).filter(is_forced));
         } else if outcome.receipt.stops.is_empty() && !command.policy.is_dry_run {
             self.is_torn = false;
+            self.past.forced_days.clear();
         }
         Ok(outcome)
     }
@@ -486,8 +493,11 @@ impl History {
     fn recover(&mut self, command: &Command, crash: Crash, whole: &Outcome, finished: &State) -> Checked {
         let outcome = self.start(command, Some(crash), None)?;
         require(outcome.error.is_some(), 6, || "the crash killed nothing".to_owned())?;
-        let [before, now, goal] =
-            [&outcome.before, &self.state, finished].map(|state| by_day(BTreeSet::from_iter(state.ours())));
+        let [mut before, now, goal] =
+            [&outcome.before, &self.state, finished].map(|state| BTreeSet::from_iter(state.ours()));
+        // Taking late rows out leaves a day whole.
+        before.retain(|row| now.contains(row) || !self.past.late_rows.contains(row));
+        let [before, now, goal] = [before, now, goal].map(by_day);
         let is_torn = |day: &&u32| {
             let was_to_be_replaced = before.contains_key(day) && before.get(day) == now.get(day);
             now.get(day) != goal.get(day) && !was_to_be_replaced

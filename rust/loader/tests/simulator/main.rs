@@ -20,12 +20,30 @@ fn number(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().expect("a number"))
 }
 
+/// Seeds beyond the quick run's, of histories that few seeds give.
+const RARE_HISTORIES: [u64; 5] = [
+    20_917, // A replace is cut off, and the next run names only some of its files.
+    49_348, // The same, and the next run is a query that equals the old version.
+    24_873, // The rows of a load that was cut off are as many as those that were deleted.
+    34_378, // Half of the days go, but only if one that is forgotten counts.
+    47_188, // A first load is cut off, and one of its files has no rows.
+];
+const RARE_YEARS: [u64; 1] = [
+    9, // The table is emptied after a replace was cut off.
+];
+
+fn seeds(count_variable: &str, count: u64, rare: &[u64]) -> BTreeSet<u64> {
+    match number("SEED") {
+        Some(seed) => [seed].into(),
+        None => (0..number(count_variable).unwrap_or(count)).chain(rare.iter().copied()).collect(),
+    }
+}
+
 #[test]
 fn every_history_keeps_the_rules() {
-    let seeds = number("SEED").map_or(0..number("HISTORIES").unwrap_or(2_000), |seed| seed..seed + 1);
     let mut tally = Tally::default();
     let mut failures = Vec::new();
-    for seed in seeds {
+    for seed in seeds("HISTORIES", 2_000, &RARE_HISTORIES) {
         let mut history = History::new(seed, None);
         if let Err(broken) = history.run(&mut tally) {
             let verdict = format!("SEED={seed} broke rule {}: {}", broken.rule, broken.how);
@@ -69,7 +87,7 @@ fn a_broken_rule_is_found() {
 #[test]
 fn a_year_of_nights_needs_a_person_only_for_columns_and_a_broken_job() {
     let mut all = year::Counts::default();
-    for seed in number("SEED").map_or(0..number("YEARS").unwrap_or(6), |seed| seed..seed + 1) {
+    for seed in seeds("YEARS", 6, &RARE_YEARS) {
         year::Year::new(seed).run(&mut all);
     }
     println!("{all:#?}");

@@ -186,10 +186,11 @@ impl Year {
             ("overwrite", _) => self.write_day(day, 25),
             ("retraction", _) => _ = self.state.source.remove(&path(day)),
             ("compaction", Some(file)) => file.rows.reverse(),
+            // A second erasure could leave the table's day like neither version, which rightly needs a person.
+            (_, Some(_)) if self.erased.contains(&day) => return false,
             (_, Some(file)) => {
                 let user = file.rows.pop().expect("a row");
-                // Deleting a row from a day that is out of date would leave it like neither version.
-                if event == "erasure in both" && !self.erased.contains(&day) && is_quiet {
+                if event == "erasure in both" && is_quiet {
                     self.state.table.iter_mut().for_each(|rows| rows.retain(|it| it.row != user));
                 }
                 self.erased.insert(day);
