@@ -146,11 +146,14 @@ def official(folder: Path, version: str = NEWEST, helper: Path | None = None, co
 
 
 def free_ports(count: int) -> list[int]:
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [listener.getsockname()[1] for listener in listeners]
-    for listener in listeners:
-        listener.close()
-    return ports
+    return [reserve_port() for _ in range(count)]
+
+
+def reserve_port() -> int:
+    """Leaves it in TIME_WAIT. For a minute the kernel gives it to nobody else, but a server can bind it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
+        return int(listener.getsockname()[1])
 
 
 def varint(number: int) -> bytes:
