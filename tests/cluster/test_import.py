@@ -85,6 +85,41 @@ def test_behind_a_load_balancer(nodes, tmp_path, kind):
         assert node.rows("SELECT id FROM t ORDER BY id") == [[1], [21], [30], [40]]
 
 
+def sync_file(node, folder, table="t"):
+    server = f'[clickhouse]\nurl = "{node.url}"\ndatabase = "{node.settings["database"]}"\nretries = 0\n'
+    (folder / "s.toml").write_text(f'{server}[[table]]\nname = "{table}"\nsource = "a"\nhll = ["hll"]\n')
+    return folder / "s.toml"
+
+
+@pytest.mark.parametrize("kind", ["replicated", "distributed"])
+@pytest.mark.sampled(1)
+def test_a_server_without_the_ledger_does_not_take_the_table_for_new(nodes, tmp_path, kind):
+    other = nodes[1 if kind == "replicated" else 2]
+    replicate(nodes) if kind == "replicated" else distribute(nodes, "id")
+    source = days(tmp_path / "a", {1: range(9)})
+    assert load(other, *source, "--dry-run")["rows_added"] == 9
+    load(nodes[0], *source)
+
+    assert "no copy of the ledger" in refusal(other, *source, "--dry-run", "--retries", 0)
+    assert "no copy of the ledger" in presto_sketch("status", sync_file(other, tmp_path), status=1)[1]
+    other.raw(f"SYSTEM SYNC REPLICA {'t' if kind == 'replicated' else 't_local'}")
+    assert verified(other, *source)["differences"] == [] and other.rows("SHOW TABLES LIKE '%ledger%'") == []
+
+    assert counts(load(other, *source)) == counts(load(other, *source, "--dry-run")) == (0, 9, 0)
+    assert "no run of sync has ended" in presto_sketch("status", sync_file(other, tmp_path))[0]
+
+
+def test_status_finds_the_ledger_of_a_renamed_replicated_table(nodes, tmp_path):
+    replicate(nodes)
+    write_csv(tmp_path / "a/f", ["id", "hll"], [[1, "AgwAAA=="]])
+    presto_sketch("sync", sync_file(nodes[0], tmp_path))
+    nodes[0].raw("RENAME TABLE t TO u")
+    file = sync_file(nodes[0], tmp_path, "u")
+    assert "UTC: ok; 1 row" in presto_sketch("status", file)[0]
+    presto_sketch("sync", file)
+    assert "UTC: ok; 0 rows came" in presto_sketch("status", file)[0]
+
+
 def test_a_replicated_database_gets_replicated_tables(replicated_database, tmp_path):
     first, second = replicated_database
     load(first, *days(tmp_path, {1: range(9), 2: [20]}), "--partition-by", "day")

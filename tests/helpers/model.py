@@ -340,6 +340,10 @@ class Model:
         """Returns the summary, unless the run stopped."""
         (table, must_stop), command = self.expect(flags), self.command(flags)
         plan = self.start([*command, "--dry-run"]) if self.table and self.random.random() < 0.3 else None
+        if plan and "no copy of the ledger" in plan.stderr:
+            server = Client(command[command.index("--url") + 1], **self.db.settings)
+            assert plan.returncode == 1 and server.rows("SHOW TABLES LIKE '%ledger%'") == []
+            plan = None
         if plan and not was_cut_off:
             self.check()
         done = self.start(command)

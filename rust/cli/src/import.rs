@@ -7,12 +7,12 @@ use presto_sketch_loader::apply::Disturbed;
 use presto_sketch_loader::range::WrongDays;
 use presto_sketch_loader::receipt::Receipt;
 
+use crate::clickhouse::Client;
 use crate::clickhouse::table::{Table, TableName};
-use crate::clickhouse::{Client, Refusal};
 use crate::config::{Import, Input, Mapping, Server, Usage, Verify};
 use crate::convert::{Findings, Rejects};
 use crate::find::{Finding, find};
-use crate::ledger::Reader;
+use crate::ledger::header_if_known;
 use crate::load::World;
 use crate::names::same_name;
 use crate::opened::Opener;
@@ -68,11 +68,7 @@ pub fn verify(Verify { import, source_days }: &Verify) -> Result<Report> {
     let name = TableName::resolve(&client, import.table.database.as_deref(), &import.table.name)?;
     let table = Table::describe(&client, &name)?.with_context(|| format!("there is no table {name}"))?;
     let finding = find(import, client.retry, &bar("Finding", None)?, &warnings)?;
-    let header =
-        match Reader::find(&client, &name).and_then(|reader| reader.map(|it| it.header()).transpose()) {
-            Err(error) if Refusal::is_access_denied(&error) => None,
-            header => header?.flatten(),
-        };
+    let header = header_if_known(&client, &name)?;
     let stated_day = header.map(|header| header.day()).filter(|days| days.is_stated);
     let opener = Opener {
         client: &client,

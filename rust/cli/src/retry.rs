@@ -22,8 +22,14 @@ pub enum Cause {
     Unavailable,
     /// An ordinary "not yet", perhaps with the time to wait.
     Busy(Option<Duration>),
-    /// The server that a session was on is gone. Trying the statement again cannot help, but starting over can.
+    /// The session's server is gone, or is the wrong one. Trying the statement again cannot help, but starting over can.
     Moved,
+}
+
+impl Transient {
+    pub fn has_moved(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(Self(Cause::Moved, _)))
+    }
 }
 
 impl fmt::Display for Transient {
@@ -70,9 +76,7 @@ impl Retry {
         let mut history = History::default();
         loop {
             match attempt() {
-                Err(error) if !matches!(error.downcast_ref(), Some(Transient(Cause::Moved, _))) => {
-                    self.wait(error, &mut history)?
-                }
+                Err(error) if !Transient::has_moved(&error) => self.wait(error, &mut history)?,
                 outcome => return outcome,
             }
         }

@@ -16,7 +16,7 @@ use presto_sketch_loader::observe::Inherited;
 use crate::destination::{Destination, drop_leftover_stages, query_id};
 use crate::warnings::Warnings;
 use lock::Lock;
-pub use reader::{Reader, save_outcome};
+pub use reader::{Reader, header_if_known, save_outcome};
 use store::Store;
 
 pub struct Hold {

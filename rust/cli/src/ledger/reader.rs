@@ -7,9 +7,10 @@ use presto_sketch_loader::ledger::{Header, Ledger, Row};
 
 use super::inherit;
 use super::store::Store;
-use crate::clickhouse::Client;
 use crate::clickhouse::table::{Table, TableName};
+use crate::clickhouse::{Client, Refusal};
 use crate::destination::{Destination, Unsuitable};
+use crate::retry::Transient;
 
 pub const OUTCOME: &str = "outcome";
 
@@ -19,23 +20,19 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// `None` if the table is missing, or has no ledger on this server.
+    /// `None` if the table is missing, or has no ledger.
     pub fn find(client: &Client, name: &TableName) -> Result<Option<Self>> {
         let Some(table) = Table::describe(client, name)? else { return Ok(None) };
         let table = match Destination::of(client, name, table) {
             Err(error) if error.is::<Unsuitable>() => return Ok(None),
             table => table?,
         };
-        let Some(store) = Store::find(client, Store::name_beside(name))? else { return Ok(None) };
+        let Some(store) = Store::open(&table, false)? else { return Ok(None) };
         Ok(Some(Self { store, identity: inherit::identity(&table)? }))
     }
 
     pub fn ledger(&self) -> Result<Ledger> {
         self.store.ledger(&self.identity)
-    }
-
-    pub fn header(&self) -> Result<Option<Header>> {
-        self.store.header(&self.identity)
     }
 
     /// When it was written, in UTC, and its JSON.
@@ -47,9 +44,23 @@ impl Reader {
     }
 }
 
+/// For those that can do without it. `None` also if this user or this server cannot read the ledger.
+pub fn header_if_known(client: &Client, table: &TableName) -> Result<Option<Header>> {
+    let header = |Reader { store, identity }| store.header(&identity);
+    match Reader::find(client, table).and_then(|reader| reader.map_or(Ok(None), header)) {
+        Err(error) if Refusal::is_access_denied(&error) || Transient::has_moved(&error) => Ok(None),
+        header => header,
+    }
+}
+
 /// It does nothing for a table with no ledger. No rule depends on an outcome, so it takes no lock.
 pub fn save_outcome(client: &Client, table: &TableName, facts: &str) -> Result<()> {
-    let Some(store) = Store::find(client, Store::name_beside(table))? else { return Ok(()) };
+    // A reader asks every shard, and the outcome may be that one is down.
+    let store = match Store::find(client, Store::name_beside(table))? {
+        None => Reader::find(client, table)?.map(|reader| reader.store),
+        store => store,
+    };
+    let Some(store) = store else { return Ok(()) };
     let row = Row { kind: OUTCOME.to_owned(), name: String::new(), facts: facts.to_owned() };
     store.write(&[row], SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?)
 }

@@ -39,6 +39,8 @@ impl Store {
         table.sibling(format!("{PREFIX}{}", table.table))
     }
 
+    /// A server joins a replicated ledger when a run first writes through it. Until then it must not pass for one
+    /// whose table was never loaded, so without `may_create` that is an error.
     pub fn open(destination: &Destination, may_create: bool) -> Result<Option<Self>> {
         let Destination { client, table, shards, .. } = destination;
         let name = Self::name_beside(&destination.name);
@@ -59,6 +61,9 @@ impl Store {
             let sql = format!("SELECT database, table FROM system.replicas WHERE zookeeper_path = {path}");
             if let Some(old) = client.rows(&sql)?.pop() {
                 return Self::find(client, old);
+            }
+            if !may_create {
+                check_no_other_server_has(client, &name, &path)?;
             }
             format!("ReplicatedReplacingMergeTree({path}, {replica}, step)")
         };
@@ -151,6 +156,18 @@ fn check_first_shard(client: &Client, database: &str) -> Result<()> {
         let message = format!(
             "the ledger of the Replicated database {database} is on its first shard; \
              give --url a server of that shard"
+        );
+        bail!(Transient(Cause::Moved, message));
+    }
+    Ok(())
+}
+
+fn check_no_other_server_has(client: &Client, ledger: &TableName, path: &str) -> Result<()> {
+    let sql = format!("SELECT name FROM system.zookeeper WHERE path = {path} AND name = 'replicas'");
+    if client.value::<String>(&sql)?.is_some() {
+        let message = format!(
+            "this server has no copy of the ledger {ledger} yet, and only a run that writes makes one; \
+             give --url a server that has loaded the table"
         );
         bail!(Transient(Cause::Moved, message));
     }

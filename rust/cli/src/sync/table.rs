@@ -16,7 +16,7 @@ use crate::clickhouse::{Client, identifier};
 use crate::config::{Import, Input, Policy, Query, Sync, SyncedTable, Usage};
 use crate::find::{presto, presto_sql};
 use crate::import::{self, Tries};
-use crate::ledger::Reader;
+use crate::ledger::header_if_known;
 use crate::names::same_name;
 use crate::warnings::Warnings;
 
@@ -200,8 +200,7 @@ fn subquery(Query { sql, .. }: &Query) -> String {
 
 impl Follower for Syncer<'_> {
     fn settled(&mut self) -> Result<Option<NaiveDate>> {
-        let header = Reader::find(self.client, &self.name)?.map(|reader| reader.header()).transpose()?;
-        Ok(header.flatten().and_then(|header| header.settled()))
+        Ok(header_if_known(self.client, &self.name)?.and_then(|header| header.settled()))
     }
 
     fn months(&mut self) -> Result<Vec<Month>> {
