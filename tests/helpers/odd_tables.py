@@ -113,7 +113,7 @@ def odd_rows(rng, schema, ids=range(100)):
 
 
 def comparable(value, of):
-    """`of` is the writer's type. ClickHouse empties a NULL array, map or tuple, and has text for a few types."""
+    """`of` is the writer's type. A NULL array, map or tuple is loaded as empty, and a few types as text."""
     if pa.types.is_struct(of):
         return [comparable((value or {}).get(field.name), field.type) for field in of]
     if pa.types.is_map(of):

@@ -51,9 +51,10 @@ def is_old(db):
 
 def check(db, table, name="t"):
     for number, route in enumerate(ROUTES):
-        load(db, *source(table), *route, table=f"{name}{number}")
+        arguments = [*source(table), *route, "--null-as-empty"]
+        load(db, *arguments, table=f"{name}{number}")
         assert_holds(db, table.scan().to_arrow(), f"{name}{number}")
-        assert verified(db, *source(table), *route, table=f"{name}{number}")["equal"]
+        assert verified(db, *arguments, table=f"{name}{number}")["equal"]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -90,7 +91,7 @@ def test_an_odd_table_whose_columns_change(both, create, seed):
 def test_renamed_columns(both, create, pairs):
     table = create(one_row(lat=10, lon=59, size={"width": 3}))
     rename(table, *pairs)
-    load(both, *source(table), table="before")
+    load(both, *source(table), "--null-as-empty", table="before")
     assert_holds(both, table.scan().to_arrow(), "before")
     table.append(odd_rows(random.Random(0), table.schema().as_arrow(), [2]))
     if is_old(both):

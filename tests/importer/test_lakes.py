@@ -92,7 +92,9 @@ def is_newest(db):
 @pytest.mark.parametrize("name", ["dates", "renamed"])
 def test_dates_before_1970_and_after_2149(both, store, name, options):
     if is_newest(both):
-        load(both, *lake(store, name), *options)
+        assert "column days: the server does not show" in refusal(both, *lake(store, name), *options)
+        assert both.value("EXISTS t") == 0
+        load(both, *lake(store, name), *options, "--null-as-empty")
         days = ["1965-04-02", "2024-03-01", "2200-01-01"]
         assert both.rows("SELECT dt, days FROM t ORDER BY dt") == [[day, [day]] for day in days]
     else:

@@ -80,7 +80,7 @@ def test_a_table_follows_trinos_new_columns(cluster, beside, lake, route):
     shape += "partitioning" if catalog == "iceberg" else "partitioned_by"
     trino.rows(f"CREATE TABLE {table} WITH ({shape} = ARRAY['dt']) AS {rows.format(10)}")
     source = ["--presto-url", trino.url, "--query", f"TABLE {table}"] if route == "query" else [*folder.glob("t*")]
-    source.append("--newest-metadata")
+    source += ["--newest-metadata", "--null-as-empty"] * (route == "iceberg")
     load(db, *source, "--hll", "hll")
 
     trino.rows(f"ALTER TABLE {table} ADD COLUMN os varchar")

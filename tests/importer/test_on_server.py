@@ -143,7 +143,7 @@ def test_files_that_differ_and_have_odd_names(db, store):
         later = f", [{number}] AS later, toDateTime64(9.5, 3, 'UTC') AS at" * number
         put(db, store, f"{folder}/a,b", f"SELECT unhex('{hll(db, 9, error).hex()}') AS hll{later}")
     store.put(f"{store.prefix}/_SUCCESS", b"not Parquet")
-    source = [f"s3://lake/{store.prefix}", "--hll", "hll"]
+    source = [f"s3://lake/{store.prefix}", "--hll", "hll", "--null-as-empty"]
     assert "mixed precisions" in refusal(db, *source, "--key", "k", ON)
     load(db, *source, "--fold", 11, ON)
     load(db, *source, "--fold", 11, table="u")
@@ -200,7 +200,7 @@ def test_columns_whose_names_start_with_an_underscore(db, store):
 def test_columns_that_change_and_the_least_and_greatest(both, db, store):
     put(db, store, "day=1/f", "SELECT tuple(1)::Tuple(a Int8) AS p, 1.5::Decimal(2, 1) AS d, '' AS hll")
     put(db, store, "day=2/f", "SELECT ('x', 300)::Tuple(b String, a Int32) AS p, 10.25::Decimal(4, 2) AS d, '' AS hll")
-    source = [f"s3://lake/{store.prefix}", "--hll", "hll", ON]
+    source = [f"s3://lake/{store.prefix}", "--hll", "hll", ON, "--null-as-empty"]
     load(both, *source)
     put(db, store, "day=3/f", "SELECT 1 AS k, number AS low, number AS high, '' AS hll FROM numbers(5, 3)")
     assert "lack the column d, p" in refusal(both, *source, "--add-columns")

@@ -91,6 +91,14 @@ def test_init_and_the_first_night(cluster, lake, start_engine, db, tmp_path):
     assert db.rows("SELECT dt, prestoHLLCardinality(users) FROM by_parts") == [["2024-03-09", count]]
     assert db.value("SELECT prestoHLLCardinality(by_page['cart'][1]) FROM nested") == count
 
+    trino.rows("INSERT INTO hive.whole.nested SELECT NULL, pair, 'us' FROM hive.whole.nested")
+    [stopped] = [it for it in sync(tmp_path / "s.toml", status=3) if it["status"]]
+    assert "column by_page: " in stopped["error"] and db.value("SELECT count() FROM nested") == 1
+    assert text.count("# null-as-empty = true") == 1
+    (tmp_path / "s.toml").write_text((tmp_path / "s.toml").read_text().replace("# null-as", "null-as"))
+    sync(tmp_path / "s.toml")
+    assert db.rows("SELECT region, length(by_page) FROM nested ORDER BY 1") == [["eu", 1], ["us", 0]]
+
 
 @pytest.mark.parametrize("place", ["Trino hive", "Trino iceberg", "Presto hive"])
 def test_a_night_asks_once_and_only_for_its_partitions(cluster, lake, db, tmp_path, place):

@@ -28,7 +28,7 @@ def parquet(request, tmp_path):
             (tmp_path / "f").write_bytes(file.getvalue())
             return [tmp_path / "f", "--hll", "users"]
         store = request.getfixturevalue("store")
-        return [store.put(f"{store.prefix}/f", file.getvalue()), "--hll", "users", "--on-server"]
+        return [store.put(f"{store.prefix}/f", file.getvalue()), "--hll", "users", "--on-server", "--null-as-empty"]
 
     return write
 

@@ -38,9 +38,10 @@ pytestmark = pytest.mark.parametrize("seed", SEEDS)
 
 
 def check(db, rows, *source, table="t"):
-    load(db, *source, "--hll", "users", table=table)
+    source = [*source, "--hll", "users", "--null-as-empty"]
+    load(db, *source, table=table)
     assert_holds(db, rows, table)
-    assert verified(db, *source, "--hll", "users", table=table)["equal"]
+    assert verified(db, *source, table=table)["equal"]
 
 
 def test_pyarrows_parquet(both, tmp_path, seed):

@@ -147,6 +147,8 @@ pub struct Mapping {
     pub max: Vec<String>,
     /// The precision that finer HyperLogLogs are folded to.
     pub fold: Option<Precision>,
+    /// Whether a NULL array, map or struct may become an empty one. ClickHouse has no NULL for them.
+    pub null_as_empty: bool,
 }
 
 impl Mapping {

@@ -50,6 +50,21 @@ pub fn sketch_paths(of: &DataType) -> Vec<String> {
     Some(with(&DataType::Binary)).filter(|it| !it.is_empty()).unwrap_or_else(|| with(&DataType::Utf8))
 }
 
+/// Whether the cell is, or holds, a NULL array, map or struct.
+pub fn has_null_container(cells: &dyn Array, row: usize) -> bool {
+    let any_of = |values: &dyn Array, offsets: &OffsetBuffer<i32>| {
+        let mut items = offsets[row] as usize..offsets[row + 1] as usize;
+        values.data_type().is_nested() && items.any(|item| has_null_container(values, item))
+    };
+    match cells.data_type() {
+        nested if nested.is_nested() && cells.is_null(row) => true,
+        DataType::List(_) => any_of(cells.as_list::<i32>().values(), cells.as_list::<i32>().offsets()),
+        DataType::Map(..) => any_of(cells.as_map().entries(), cells.as_map().offsets()),
+        DataType::Struct(_) => cells.as_struct().columns().iter().any(|field| has_null_container(field, row)),
+        _ => false,
+    }
+}
+
 pub fn map_type(of: &DataType, change: &mut dyn FnMut(&DataType) -> DataType) -> DataType {
     let mut within = |field: &FieldRef| {
         Arc::new(field.as_ref().clone().with_data_type(map_type(field.data_type(), change)))

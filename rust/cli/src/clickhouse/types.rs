@@ -211,6 +211,16 @@ impl ColumnType {
         !matches!(self.shape, Shape::Scalar(_) | Shape::Other)
     }
 
+    /// How many arrays, maps and tuples it is made of.
+    pub fn containers(&self) -> usize {
+        match &self.shape {
+            Shape::Scalar(_) | Shape::Other => 0,
+            Shape::Array(element) => 1 + element.containers(),
+            Shape::Map(pair) => 1 + pair.iter().map(Self::containers).sum::<usize>(),
+            Shape::Tuple(fields) => 1 + fields.iter().map(|(_, field)| field.containers()).sum::<usize>(),
+        }
+    }
+
     /// The types of the single values in it, or itself. Each has its path as in `nested`, unless it is in a map's key.
     pub fn leaves(&self) -> Vec<(Option<String>, &Self)> {
         match &self.shape {
@@ -269,7 +279,7 @@ impl ColumnType {
     }
 }
 
-/// The type for a new column. ClickHouse has no NULL array, map or tuple: one arrives as an empty one.
+/// The type for a new column. ClickHouse has no Nullable array, map or tuple.
 pub fn type_name(data_type: &DataType, nullable: bool) -> String {
     let of = |field: &Field| type_name(field.data_type(), field.is_nullable());
     let name = match data_type {

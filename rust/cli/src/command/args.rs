@@ -166,6 +166,9 @@ pub struct Import {
     /// How CSV or TSV spells NULL outside quotes, such as '\N', NA or '' [default: '\N', which stops a CSV]
     #[arg(long, value_name = "TEXT", help_heading = READING)]
     pub null: Option<String>,
+    /// Load a NULL array, map or struct as an empty one, since ClickHouse has no NULL for them
+    #[arg(long, help_heading = READING)]
+    pub null_as_empty: bool,
     /// Load a folder that has a _temporary folder, which shows a job that is running or has failed
     #[arg(long, help_heading = READING)]
     pub ignore_temporary: bool,
@@ -445,6 +448,7 @@ impl Import {
             encoding,
             escape,
             null,
+            null_as_empty,
             ignore_temporary,
             newest_metadata,
             on_server,
@@ -469,7 +473,7 @@ impl Import {
                 escape,
                 null,
             },
-            mapping: config::Mapping { sketches, skip, key, sum, min, max, fold },
+            mapping: config::Mapping { sketches, skip, key, sum, min, max, fold, null_as_empty },
             table: config::Table { name: table, database, order_by, partition_by, cluster, types },
             server: server.into_config()?,
             policy: config::Policy {

@@ -18,7 +18,7 @@ use presto_sketches::Parameters;
 use crate::clickhouse::types::ColumnType;
 use crate::names::name_key;
 use crate::nested;
-use crate::plan::{Column, Kind, Plan, Role};
+use crate::plan::{Column, Kind, Plan, Role, TO_EMPTY};
 use crate::read::{self, Chunk, Source};
 use crate::warnings::Warnings;
 pub use extremes::Nan;
@@ -142,6 +142,20 @@ impl<'a> Converter<'a> {
                 (Some(cause), Some(rejects)) => rejects.add(&chunk.rows, row, &place(), cause)?,
                 (Some(cause), None) => {
                     bail!("{}, {cause}\nTo set bad rows aside and go on, add --rejects FILE.", place())
+                }
+                // It is no bad row: --rejects must not set a sound one aside.
+                (None, _) if !self.plan.null_as_empty => {
+                    let mut cells = self.plan.columns.iter().zip(&arrays);
+                    let is_emptied = |(column, (_, cells, _)): &(&Column, &(_, ArrayRef, _))| {
+                        column.column_type.is_nested() && nested::has_null_container(cells, row)
+                    };
+                    if let Some((column, _)) = cells.find(is_emptied) {
+                        bail!(
+                            "{}, column {}: it is or holds a NULL.\n{TO_EMPTY}.",
+                            place(),
+                            column.source_name
+                        );
+                    }
                 }
                 (None, _) => {}
             }

@@ -78,6 +78,11 @@ pub fn init(config: &Init) -> Result<String> {
         writeln!(text, "\n[[table]]\nname = {}\nfrom = {}", quoted(name), quoted(&whole_name))?;
         text += &day::lines(&table)?;
         text += &sketch_lines(&table, &functions)?;
+        if table.columns.iter().any(|(_, of)| ["array(", "map(", "row("].iter().any(|it| of.starts_with(it)))
+        {
+            text += "# A NULL array, map or row stops this table, since ClickHouse has none. To load empty ones:\n\
+                     # null-as-empty = true\n";
+        }
         progress.tick();
     }
     Ok(text)

@@ -31,7 +31,8 @@ pub fn list(config: &Import, finding: &Finding) -> Result<Listing> {
 
 /// Of those that say how a file becomes rows.
 fn hash_of_flags(config: &Import) -> Result<u64> {
-    let Mapping { sketches, skip, key, sum, min, max, fold } = &config.mapping;
+    // Files that load without `null_as_empty` give the same rows with it.
+    let Mapping { sketches, skip, key, sum, min, max, fold, null_as_empty: _ } = &config.mapping;
     let Reading { columns, date_format, decimal_mark, time_zone, encoding, escape, null } = &config.reading;
     let set =
         |list: &Vec<String>| list.iter().flat_map(|it| it.split(',')).map(name_key).collect::<BTreeSet<_>>();

@@ -149,7 +149,11 @@ impl Opened<'_> {
             return remote::select(&self.client, &self.target, sources, lake, self.config, self.warnings)
                 .map(Some);
         }
-        lake.iter().try_for_each(|lake| remote::lake::check_rows(lake, self.survey.rows)).map(|()| None)
+        if let Some(lake) = lake {
+            remote::check_nulls(&self.target.plan)?;
+            remote::lake::check_rows(lake, self.survey.rows)?;
+        }
+        Ok(None)
     }
 
     pub fn sources(&self, is_chosen: impl Fn(&str) -> bool) -> Vec<&Source> {

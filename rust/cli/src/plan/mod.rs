@@ -46,6 +46,10 @@ pub use load_column::LoadColumn;
 pub use storage::{Storage, names_a_kind, prefix};
 pub use target::Target;
 
+/// Ends each message about a NULL array, map or struct.
+pub const TO_EMPTY: &str =
+    "ClickHouse has no NULL array, map or struct. To load empty ones instead, add --null-as-empty";
+
 pub struct Plan {
     pub columns: Vec<Column>,
     pub days: DayColumns,
@@ -56,6 +60,7 @@ pub struct Plan {
     /// The source columns that a roll-up drops, and those that have neither a place nor a value.
     pub left_out: Vec<String>,
     pub is_roll_up: bool,
+    pub null_as_empty: bool,
     pub functions: Functions,
 }
 
@@ -166,21 +171,22 @@ impl Column {
 }
 
 impl Plan {
-    fn empty(is_roll_up: bool, functions: Functions) -> Self {
+    fn empty(mapping: &Mapping, functions: Functions) -> Self {
         Self {
             columns: Vec::new(),
             days: DayColumns::default(),
             is_day_stated: false,
             folders_state_nothing: false,
             left_out: Vec::new(),
-            is_roll_up,
+            is_roll_up: !mapping.key.is_empty(),
+            null_as_empty: mapping.null_as_empty,
             functions,
         }
     }
 
     /// Only the sketch columns, for a run that opens no file.
     pub fn of_sketches(mapping: &Mapping, table: &Table, functions: Functions) -> Result<Self> {
-        let mut plan = Self::empty(!mapping.key.is_empty(), functions);
+        let mut plan = Self::empty(mapping, functions);
         for TableColumn { name, type_name, .. } in table.writable_columns() {
             let Some(kind) = mapping.kind_of(name) else { continue };
             let column_type = ColumnType::parse(type_name);
@@ -215,7 +221,7 @@ impl Plan {
         warnings: &Warnings,
     ) -> Result<Self> {
         let (mapping, existing) = (&choices.mapping, table.map(by_name).unwrap_or_default());
-        let mut plan = Self::empty(!mapping.key.is_empty(), functions);
+        let mut plan = Self::empty(mapping, functions);
         let planner = Planner { has_rows: survey.rows > 0, ..plan.planner(choices, table, warnings) };
         for source in survey.columns().filter(|it| !is_among(&mapping.skip, &it.name)) {
             let name = &source.name;
@@ -238,8 +244,15 @@ impl Plan {
                 "the importer needs the name {name} for itself; add --skip {name}"
             );
             ensure!(!is_taken, "the table computes its column {name} by itself; add --skip {name}");
-            plan.columns
-                .push(own.map_or_else(|| planner.new_column(source), |own| planner.old_column(source, own))?);
+            let column =
+                own.map_or_else(|| planner.new_column(source), |own| planner.old_column(source, own))?;
+            let had = own.map_or(0, |own| ColumnType::parse(&own.type_name).containers());
+            ensure!(
+                table.is_none() || plan.null_as_empty || column.column_type.containers() <= had,
+                "the table's earlier rows would need NULL for what is new in column {name}.\n{TO_EMPTY}, or else \
+                 --skip {name}."
+            );
+            plan.columns.push(column);
         }
         Ok(plan)
     }

@@ -20,7 +20,7 @@ use crate::convert::{Converter, Findings};
 use crate::find::Location;
 use crate::find::lake::Lake;
 use crate::names::{is_utc, same_name};
-use crate::plan::{Column, Kind, Plan, Role, Storage, Target};
+use crate::plan::{Column, Kind, Plan, Role, Storage, TO_EMPTY, Target};
 use crate::read::{INT96, Source};
 use crate::warnings::Warnings;
 pub use blocks::{read, scans};
@@ -86,6 +86,18 @@ pub fn check_zones(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+/// The server reads a NULL array, map or struct as an empty one, and does not tell that it has.
+pub fn check_nulls(plan: &Plan) -> Result<()> {
+    match plan.stored().find(|it| it.column_type.is_nested() && !plan.null_as_empty) {
+        Some(column) => bail!(
+            "column {}: the server does not show whether it has a NULL.\n{TO_EMPTY}. To have each row checked, import \
+             files without --on-server, or a lake with --query.",
+            column.source_name
+        ),
+        None => Ok(()),
+    }
+}
+
 fn check_plan(client: &Client, plan: &Plan) -> Result<()> {
     ensure!(
         plan.columns.iter().all(|it| it.storage().is_none()) || client.has_function("prestoHLLCheck")?,
@@ -106,7 +118,7 @@ fn check_plan(client: &Client, plan: &Plan) -> Result<()> {
             column.name
         );
     }
-    Ok(())
+    check_nulls(plan)
 }
 
 fn of_lake(plan: &Plan, lake: &Lake, columns: &Source, access: &Access<'_>) -> Result<Selection> {
