@@ -175,6 +175,7 @@ class Sources:
             condition = f"{_zero(left, join)} = {_zero(right, join)} AND {text.operand(condition)}"
         # Without ALL, a setting would say how many matches a row may have.
         kind = join.kind.upper()
+        self.context.has_join = True
         self.lines.append(f"{kind} ALL JOIN {sql} ON {condition}" if condition else f"CROSS JOIN {sql}")
         shared = [self._shared(join, name, left, right) for name in join.using]
         both = left + right

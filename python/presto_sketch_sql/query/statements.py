@@ -66,6 +66,9 @@ def _statement(statement: tree.Statement, context: Context) -> Translation:
             head = f"{statement.verb.upper()} {tables.written(*tables.locate(statement.table, context))} AS\n"
         shown = replace(draft, outputs=[_shown(it, context, is_view=bool(head)) for it in outputs])
         query = shown.sql(_names(outputs), is_last=True)
+    # A join's filter can make ClickHouse call the helper before WHERE, and the aggregate then fails.
+    if context.has_join and context.has_keyed_form and context.target.version >= (25, 10):
+        context.settings["enable_join_runtime_filters"] = 0
     settings = ", ".join(f"{name} = {value}" for name, value in context.settings.items())
     query = text.tidied(query) + (f"\nSETTINGS {settings}" if settings else "")
     return Translation(head + query, query, context, outputs, order)

@@ -91,6 +91,9 @@ class Context:
     unproven: dict[int | None, Refusal] = field(default_factory=dict)
     has_placeholder: bool = False
     has_array_join: bool = False
+    has_join: bool = False
+    # Whether it calls an aggregate that ends in By.
+    has_keyed_form: bool = False
     numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     # The names of ClickHouse's tables and of WITH queries, which must not hide each other.
     table_names: set[str] = field(default_factory=set)

@@ -102,6 +102,7 @@ def _rule(function: Function, call: Call, *given: Value) -> Value:
         fewest = subquery(f"SELECT min(distinct_x) FROM {subquery(counts)}")
         sql = f"prestoKHLLBounded({texts[0]}, {texts[1]}, {fewest})"
     elif function.has_keyed_form and route == "helper" and (key := _key(call)):
+        call.context.has_keyed_form = True
         first, *rest = texts
         options = [*rest, *DEFAULTS.get(name, ())[len(rest) :]] if rest else []
         sql = f"{name}By{'With' * bool(rest)}({', '.join([first, key, *options])})"

@@ -291,7 +291,7 @@ CREATE OR REPLACE FUNCTION prestoHLL_partialBuilds AS (call, value, weight, key)
 
 CREATE OR REPLACE FUNCTION prestoHLL_checkedKey AS (operation, answer) -> concat(operation, left('', throwIf(
     sum(reinterpretAsUInt64(answer)) != 0,
-    'The key of an aggregate whose name ends in By is too coarse: rows of different groups share it. Give it all the keys of GROUP BY, as a tuple. With ARRAY JOIN, also set query_plan_lift_up_array_join = 0')));
+    'The key of an aggregate whose name ends in By is too coarse: rows of different groups share it. Give it all the keys of GROUP BY, as a tuple. With ARRAY JOIN, also set query_plan_lift_up_array_join = 0, and under a JOIN enable_join_runtime_filters = 0')));
 
 CREATE OR REPLACE FUNCTION prestoHLL_ofPartials AS (operation, answer) ->
     prestoHLL_call(prestoHLL_checkedKey(operation, answer), [], arrayMap(_tagged -> substring(_tagged, 9), groupArrayIf(answer, length(answer) > 8)));

@@ -336,6 +336,19 @@ def test_a_view_that_repeats_rows_gets_no_key(start_engine):
         assert (db.value(sql), "By(" in sql) == ((1, False) if rest else (0, True))
 
 
+@pytest.mark.parametrize("version", ["25.8", NEWEST])
+def test_a_union_with_a_key_that_is_filtered_and_then_joined(start_engine, version):
+    db = fresh_database(start_engine(version))
+    db.raw("""CREATE TABLE t ENGINE = Log AS
+        SELECT toInt64(number) AS id, id % 2 AS k, prestoHLL(id) AS h FROM numbers(8) GROUP BY id""")
+    united = f"SELECT k, {UNION} AS u FROM t WHERE id > 2 GROUP BY k"
+    sql = translated(f"SELECT cardinality(u) FROM ({united}) a JOIN (SELECT max(k) AS k FROM t) b ON a.k = b.k", db)
+    assert "By(" in sql and db.value(sql) == 3
+    if version == NEWEST:
+        with pytest.raises(QueryError, match="under a JOIN enable_join_runtime_filters = 0"):
+            db.raw(sql.partition("SETTINGS")[0])
+
+
 @pytest.mark.parametrize("engine", [(PATCHED,), (NEWEST,), (NEWEST, False)])
 def test_the_building_job_fills_a_roll_up(start_engine, engine):
     db = fresh_database(start_engine(*engine))
