@@ -102,7 +102,9 @@ class Queries:
         return self.pick(*plain, *of_bytes * (not self.only_states))
 
     def source(self):
-        return self.pick("traffic", "traffic", f"(SELECT * FROM traffic{self.where()})")
+        # SQL alone refuses a star that stands for sketches which it cannot read.
+        columns = "dt, country, device, n, users, buyers" if self.only_states else "*"
+        return self.pick("traffic", "traffic", f"(SELECT {columns} FROM traffic{self.where()})")
 
     def grouped(self):
         keys = self.random.sample(self.KEYS, self.random.randint(0, 2))
