@@ -41,11 +41,13 @@ GROUP.add("cast", "boolean -> int", lambda call, value: Value(f"toInt8({value})"
 
 @GROUP.rule("cast", "float -> int")
 def _float_to_integer(call: Call, value: Value) -> str:
+    # NaN is what 0e0 / 0 gives.
+    call.may_fail = value.constant is None
     wide = call.widened(value, DOUBLE)
-    sql = narrowed(call, half_up(wide), call.to)
     if call.to.name == "bigint" and value.type == DOUBLE:
-        return sql
-    # The engines give 0 for some of these, and fail for others.
+        return narrowed(call, half_up(wide), call.to)
+    # The engines give 0 for some of these, and fail for others. 25.8 may convert before it has tested.
+    sql = narrowed(call, f"if(isFinite({value}), {half_up(wide)}, NULL)", call.to)
     return stopping(f"NOT abs({value}) < 9e18", f"a cast of NaN or infinity to {call.to} is not translated", sql)
 
 
@@ -137,7 +139,9 @@ def _to_text(call: Call, value: Value) -> Value:
         result = as_text(call, value, " ")
     if (length := call.to.precision) is None:
         return replace(result, is_never_null=value.is_never_null)
-    if result.type != VARCHAR or not call.is_trino("a cast to a short varchar"):
+    # Trino lets a boolean's text outgrow its type.
+    is_outgrown = of.name == "boolean" and length < len("false")
+    if result.type != VARCHAR or is_outgrown or not call.is_trino("a cast to a short varchar"):
         raise Unfit("cast to varchar with no length")
     return Value(
         call.failing(f"length({result}) > {length}", f"a value does not fit varchar({length})", result.sql), VARCHAR

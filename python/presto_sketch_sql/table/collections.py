@@ -95,6 +95,8 @@ def _entry(call: Call, entries: Value, key: Value) -> Value:
         raise Unfit(f"the map's keys are of {of}, not {key.type}")
     place = f"indexOf(mapKeys({entries}), {call.widened(key, of)})"
     sql = f"arrayElementOrNull(mapValues({entries}), nullIf({place}, 0))"
+    # indexOf may take a NULL for the empty key.
+    sql = sql if key.is_never_null or key.constant is not None else f"if(isNull({key}), NULL, {sql})"
     if call.name == "subscript":
         sql = call.failing(f"isNotNull({key}) AND {place} = 0", "a key is not in the map", sql)
     return Value(sql, _single(entries.type.parts[1]))

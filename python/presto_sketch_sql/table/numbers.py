@@ -118,7 +118,8 @@ for _sign in "+-*/%":
 @GROUP.rule("mod", "int, int -> int")
 def _mod(call: Call, a: Value, b: Value) -> Value:
     call.name = "%"
-    return _quotient(call, a, b)
+    # Unlike the operator's, its division by zero is an error that `try` does not catch.
+    return _quotient(replace(call, is_tried=False) if call.is_tried else call, a, b)
 
 
 @GROUP.rule("%", "double, #divisor -> double", form="{0} % {1}")
@@ -209,8 +210,16 @@ def _round_decimal(call: Call, value: Value, places: Value) -> Value:
     return Value(f"{call.name}({scaled(value, to.precision or 0, of.scale)}, {places})", to)
 
 
+@GROUP.rule("power, pow", "double, double -> double", is_exact=False)
+def _power(call: Call, base: Value, exponent: Value) -> str:
+    """C gives 1 for 1 or -1 to an exponent that is not finite, and Java NaN."""
+    sql = f"pow({base}, {exponent})"
+    if exponent.constant is not None and math.isfinite(exponent.constant):
+        return sql
+    return f"if(abs({base}) = 1 AND NOT isFinite({exponent}), nan, {sql})"
+
+
 GROUP.add("sqrt", "double -> double", "sqrt({0})")
-GROUP.add("power, pow", "double, double -> double", "pow({0}, {1})", is_exact=False)
 # Some builds of ClickHouse have an exp and a log that are right to only nine digits.
 GROUP.add("exp", "double -> double", "pow(e(), {0})", is_exact=False)
 _LN = f"if({{0}} BETWEEN 0.5 AND 9e15, log1p({{0}} - 1), log2({{0}}) * {math.log(2)})"

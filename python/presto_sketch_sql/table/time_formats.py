@@ -20,7 +20,9 @@ CODES = dict(yyyy="%Y", YYYY="%Y", yy="%y", MM="%m", MMM="%b", dd="%d", DDD="%j"
 CODES |= dict(xxxx="%G", ww="%V", HH="%H", hh="%I", mm="%i", ss="%S", a="%p")
 NUMBERS = dict(M="toMonth({})", d="toDayOfMonth({})", D="toDayOfYear({})", w="toISOWeek({})", H="toHour({})")
 NUMBERS |= dict(h="(toHour({}) + 11) % 12 + 1", m="toMinute({})", s="toSecond({})")
-TEXTS = {name: f"toString({sql})" for name, sql in NUMBERS.items()} | {"MMMM": "monthName({})"}
+TEXTS = {name: f"toString({sql})" for name, sql in NUMBERS.items()}
+# Before 1970, monthName rounds a fraction of a second up.
+TEXTS["MMMM"] = "monthName(makeDate(2000, toMonth({}), 1))"
 TEXTS["SSS"] = "leftPad(toString(toMillisecond({})), 3, '0')"
 TEXTS["SSSSSS"] = f"concat({TEXTS['SSS']}, '000')"
 

@@ -2,6 +2,7 @@
 
 import calendar
 import datetime
+import math
 import re
 from dataclasses import replace
 
@@ -218,7 +219,12 @@ def _times(interval: Value, factor: Value) -> Value:
     if interval.constant is not None and factor.constant is not None:
         return replace(integer(interval.constant * factor.constant), type=interval.type)
     ends = [a * b for a in interval.bounds for b in factor.bounds]
-    sql = f"accurateCast(toInt128({interval}) * {factor}, 'Nullable(Int64)')"
+    product = f"toInt128({interval}) * {factor}"
+    sql = f"accurateCast({product}, 'Nullable(Int64)')"
+    if factor.constant != -1 and not fits((min(ends), max(ends)), BIGINT):
+        # The engines wrap around.
+        sql = f"accurateCastOrNull({product}, 'Int64')"
+        sql = stopping(f"abs({product}) > {2**63 - 1}", "an interval is too long", sql)
     return Value(sql, interval.type, span=(min(ends), max(ends)))
 
 
@@ -279,6 +285,8 @@ def _from_seconds(call: Call, seconds: Value, zone: Value | None = None) -> Valu
     of = Type("timestamptz", 3, detail=zones.known(zone.constant) if zone else call.zone)
     if not zone and not call.is_trino("the type that from_unixtime gives"):
         of = Type("timestamp", 3)
+    if seconds.constant is not None and not math.isfinite(seconds.constant):
+        raise Unfit(f"a time is beyond {YEARS}")
     if seconds.constant is not None and abs(seconds.constant) < 2**34 and seconds.constant.is_integer():
         return moment(EPOCH + datetime.timedelta(seconds=seconds.constant), of)
     millis = f"({seconds} * 1000)"
