@@ -251,6 +251,8 @@ def _sequence(call: Call, first: Value, last: Value, step: Value | None = None) 
         size = size and size * 1000
     else:
         distance, item, size = "dateDiff('day', _first, _last)", "addDays(_first, {})", size and size // DAY
+    # The step may lead away from the end.
+    call.may_fail = step is not None and None in (first.constant, last.constant)
     stride = str(integer(size)) if size else "if(_last < _first, -1, 1)"
     places = _places(f"intDiv({distance}, {stride})", f"sign({distance}) * sign({stride}) < 0")
     items = f"arrayMap(_place -> {item.format(f'toInt64(_place) * {stride}')}, {places})"
