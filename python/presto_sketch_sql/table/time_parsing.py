@@ -51,12 +51,14 @@ def parsed(call: Call, text: Value, layout: Layout, of: Type) -> Value:
     groups = {name: f"_parts[{place}]" for place, name in enumerate(layout.fields, 1)}
     groups |= {"S": f"rightPad({groups['S']}, 6, '0')"} if "S" in groups else {}
     numbers = {name: f"toUInt32OrZero({groups[name]})" if name in groups else str(it) for name, it in FIELDS.items()}
-    year, month, day, *time = numbers.values()
+    year, month, day, *time, fraction = numbers.values()
     sql = f"makeDate32({year}, {month}, {day})"
     checks = [f"{month} BETWEEN 1 AND 12", f"{day} BETWEEN 1 AND 31", f"({day} < 29 OR toDayOfMonth({sql}) = {day})"]
     checks += [f"{numbers[name]} < {limit}" for name, limit in [("H", 24), ("m", 60), ("s", 60)] if name in groups]
     if of != DATE:
-        sql = f"makeDateTime64({year}, {month}, {day}, {', '.join(time)}, 6, 'UTC')"
+        sql = f"makeDateTime64({year}, {month}, {day}, {', '.join(time)}, 0, 6, 'UTC')"
+        # Before 1970, makeDateTime64 may subtract its fraction.
+        sql = f"addMicroseconds({sql}, {fraction})" if "S" in groups else sql
     is_read = f"notEmpty(_parts[1]) AND {year} BETWEEN 1900 AND 2299"
     is_valid = " AND ".join([is_read, *checks])
     is_doubtful = f"match(_text, {quoted(layout.loosely)}) AND NOT ({is_read})"
