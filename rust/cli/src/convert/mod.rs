@@ -102,6 +102,7 @@ impl<'a> Converter<'a> {
         let is_hive =
             chunk.rows.schema_ref().fields().iter().any(|field| field.metadata().contains_key(read::HIVE));
         let (mut arrays, mut facts, mut causes) = (Vec::new(), Vec::new(), vec![None; count]);
+        let mut never_null = Vec::new();
         for (index, column) in self.plan.columns.iter().enumerate() {
             let cells = columns.get(&name_key(&column.source_name)).copied().cloned();
             let cells = cells.unwrap_or_else(|| new_null_array(&read::TEXT, count));
@@ -130,6 +131,9 @@ impl<'a> Converter<'a> {
                 }
             };
             let array = array.with_context(|| format!("{}, column {}", source.name, column.source_name))?;
+            if to.is_nested() && !self.plan.null_as_empty {
+                never_null.push((&column.source_name, array.clone()));
+            }
             arrays.push((&column.name, array, true));
             for Fault { row, cause } in faults {
                 causes[row].get_or_insert_with(|| format!("column {}: {cause}", column.source_name));
@@ -143,21 +147,14 @@ impl<'a> Converter<'a> {
                 (Some(cause), None) => {
                     bail!("{}, {cause}\nTo set bad rows aside and go on, add --rejects FILE.", place())
                 }
-                // It is no bad row: --rejects must not set a sound one aside.
-                (None, _) if !self.plan.null_as_empty => {
-                    let mut cells = self.plan.columns.iter().zip(&arrays);
-                    let is_emptied = |(column, (_, cells, _)): &(&Column, &(_, ArrayRef, _))| {
-                        column.column_type.is_nested() && nested::has_null_container(cells, row)
-                    };
-                    if let Some((column, _)) = cells.find(is_emptied) {
-                        bail!(
-                            "{}, column {}: it is or holds a NULL.\n{TO_EMPTY}.",
-                            place(),
-                            column.source_name
-                        );
+                // A NULL array is no bad row: --rejects must not set a sound one aside.
+                (None, _) => {
+                    if let Some((name, _)) =
+                        never_null.iter().find(|it| nested::has_null_container(&it.1, row))
+                    {
+                        bail!("{}, column {name}: it is or holds a NULL.\n{TO_EMPTY}.", place());
                     }
                 }
-                (None, _) => {}
             }
             for (index, all) in &mut facts {
                 while let Some((_, facts)) = all.next_if(|it| it.0 == row) {
